@@ -1,0 +1,50 @@
+project('hutch', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: [
+    'c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true',
+  ])
+
+cc = meson.get_compiler('c')
+sanitized = get_option('b_sanitize') != 'none'
+
+add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', language: 'c')
+add_project_arguments(cc.get_supported_arguments(
+  '-Wconversion', '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef', '-Wwrite-strings',
+  '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wimplicit-fallthrough', '-Wpointer-arith',
+  '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection',
+  '-ffunction-sections', '-fdata-sections',
+), language: 'c')
+if sanitized
+  add_project_arguments('-fno-sanitize-recover=all', language: 'c')
+elif get_option('optimization') != '0'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now,--gc-sections', language: 'c')
+
+yaml = dependency('yaml-0.1')
+jansson = dependency('jansson')
+
+# hutch finds its files relative to itself, so an installed tree can be moved.
+helper_dir = get_option('libexecdir') / 'hutch'
+data_dir = get_option('datadir') / 'hutch'
+bin_to_prefix = '.'
+foreach component : get_option('bindir').split('/')
+  bin_to_prefix = bin_to_prefix / '..'
+endforeach
+
+config = configuration_data()
+config.set_quoted('HUTCH_VERSION', meson.project_version())
+config.set_quoted('HUTCH_HELPER_DIR', bin_to_prefix / helper_dir)
+config.set_quoted('HUTCH_DATA_DIR', bin_to_prefix / data_dir)
+configure_file(output: 'config.h', configuration: config)
+includes = include_directories('.', 'src')
+
+# Each folder depends only on those before it.
+subdir('src/base')
+subdir('src/policy')
+
+subdir('profiles')
+subdir('man')
+subdir('tests/unit')

@@ -1,0 +1,5 @@
+# The copies let a hutch in the build tree find its profiles.
+foreach name : ['read-only']
+  configure_file(input: name + '.yaml', output: '@PLAINNAME@', copy: true,
+    install_dir: data_dir / 'profiles')
+endforeach

@@ -1,0 +1,25 @@
+/* The subcommands. Each gets the words after its name and gives the exit status. */
+#pragma once
+
+#include "plan/workspace.h"
+
+enum {
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+	/* `run` leaves the small numbers to the command. */
+	STATUS_TIMEOUT = 124,
+	STATUS_RUN_FAILED = 125,
+	STATUS_NOT_EXECUTABLE = 126,
+	STATUS_NOT_FOUND = 127,
+};
+
+/* Where hutch was started. main() fills it in, after clearing up behind runs that crashed. */
+struct context {
+	struct arena *arena;
+	struct host host;
+	struct workspace workspace;
+};
+
+int cmd_doctor(const struct context *context, char **args);
+int cmd_policy(const struct context *context, char **args);
+int cmd_run(const struct context *context, char **args);

@@ -1,0 +1,24 @@
+/* From the words of a command line to the policy that all layers make together. */
+#pragma once
+
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "policy/policy.h"
+
+struct settings {
+	struct policy policy;
+	bool json, help;
+	char **command; /* the words after the options; command[0] may be NULL */
+};
+
+/*
+ * Parses the options and loads the layers, asking on a terminal about a workspace's file that is
+ * not trusted. With --help it loads nothing. After a failure `policy.report` is still set if the
+ * flag was read.
+ */
+int settings_load(const struct context *context, char **args, struct settings *settings,
+		  struct err *err);
+
+/* The option lines of --help, from the table. */
+void settings_print_options(FILE *out);

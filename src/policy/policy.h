@@ -1,0 +1,74 @@
+/* A policy: what the layers of files and flags ask for, checked but not yet laid against a host. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/arena.h"
+
+/* In order: a later layer's scalar wins. */
+enum policy_layer {
+	LAYER_DEFAULT,
+	LAYER_PROFILE,
+	LAYER_USER,
+	LAYER_WORKSPACE,
+	LAYER_FILE,
+	LAYER_FLAGS,
+};
+
+/*
+ * A value as it was written. Paths keep their "~" and may be relative: to the current directory
+ * in a flag, to the workspace in a file.
+ */
+struct policy_text {
+	const char *text;   /* NULL when unset */
+	const char *origin; /* for messages: "--read" or "FILE:LINE:COLUMN" */
+	enum policy_layer layer;
+};
+
+typedef VEC(struct policy_text) policy_list;
+
+enum policy_home {
+	HOME_UNSET,
+	HOME_REPO,
+	HOME_FRESH
+};
+enum policy_isolation {
+	ISOLATION_AUTO,
+	ISOLATION_FULL,
+	ISOLATION_DEGRADED
+};
+enum policy_tty {
+	TTY_AUTO,
+	TTY_FORCE,
+	TTY_NONE
+};
+
+/* Zero is no limit. */
+struct limits {
+	uint64_t memory_bytes;
+	uint64_t cpu_millis; /* thousandths of one CPU */
+	uint64_t pids;
+	uint64_t timeout_ms;
+};
+
+/* The OpenShell sections. */
+struct openshell {
+	bool exclude_workdir;   /* include_workdir is false */
+	policy_list read_only;  /* absolute, without "..", skipped when missing */
+	policy_list read_write; /* the same, and never "/" */
+	bool landlock_required; /* compatibility: hard_requirement */
+	struct policy_text run_as_user, run_as_group; /* "sandbox", or a number above 0 */
+};
+
+/* Zeroed, this is the default policy. */
+struct policy {
+	policy_list read, write, hide;
+	policy_list env; /* NAME or NAME=VALUE */
+	struct policy_text workdir, name, report;
+	enum policy_home home;
+	enum policy_isolation isolation;
+	enum policy_tty tty;
+	bool isolate_user, dry_run, quiet;
+	struct limits limits;
+	struct openshell openshell;
+};
