@@ -2,6 +2,8 @@ cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
 foreach name, dependency : {
   'base': base_dep,
+  'policy': policy_dep,
+  'policy_document': policy_dep,
 }
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [dependency, cmocka],
     c_args: '-Wno-unused-parameter'))

@@ -1,0 +1,96 @@
+/*
+ * Reads the caller's own command line. getopt_long() would accept abbreviations, whose meaning
+ * changes whenever an option is added.
+ */
+#include "policy/flags.h"
+
+#include "base/text.h"
+
+struct flag {
+	const struct policy_option *option;
+	const char *spelling; /* without the value */
+	const char *value;    /* NULL unless it was in the same word */
+};
+
+static const struct policy_option *find_flag(const char *name)
+{
+	const struct policy_option *option = option_find(NULL, name);
+
+	return option && option->traits & OPTION_FLAG && text_equal(option->name, name) ? option
+											: NULL;
+}
+
+static void match_letter(struct arena *arena, const char *word, struct flag *flag)
+{
+	for (const struct policy_option *option = policy_options; option->name; option++) {
+		if (word[1] != option->letter && word[1] != option->off_letter)
+			continue;
+		if (!option->argument && word[2])
+			return;
+		*flag = (struct flag){ option, arena_copy(arena, word, 2), NULL };
+		if (word[1] == option->off_letter)
+			flag->value = "false";
+		else if (word[2])
+			flag->value = word + (word[2] == '=' ? 3 : 2);
+	}
+}
+
+static int match_flag(struct arena *arena, const char *word, struct flag *flag, struct err *err)
+{
+	size_t len = strcspn(word, "=");
+	const char *spelling = arena_copy(arena, word, len);
+	const char *name = spelling + (word[1] == '-' ? 2 : 1);
+
+	*flag = (struct flag){ 0 };
+	if (word[1] == '-')
+		*flag = (struct flag){ find_flag(name), spelling,
+				       word[len] ? word + len + 1 : NULL };
+	else if (!find_flag(name)) /* "-write" lacks a dash; it does not mean "-w rite" */
+		match_letter(arena, word, flag);
+	if (!flag->option)
+		return fail(err, 0, "unknown option '%.100s'; the nearest is --%s", spelling,
+			    option_nearest_flag(arena, name));
+	return 0;
+}
+
+/* Reads the option at `words`, and gives how many words it took. */
+static int read_option(struct arena *arena, char **words, entries *flags, struct err *err)
+{
+	struct flag flag;
+	int taken = 1;
+
+	if (match_flag(arena, words[0], &flag, err) < 0)
+		return -1;
+	if (!flag.value && flag.option->argument) {
+		/* An unset shell variable must not make the next option into a value. */
+		if (!words[1] || text_after(words[1], "--"))
+			return fail(err, 0, "%s needs a value: %s", flag.spelling,
+				    flag.option->argument);
+		flag.value = words[taken++];
+	}
+
+	struct policy_text value = { flag.value ? flag.value : "true", flag.spelling, LAYER_FLAGS };
+	if (entries_add(arena, flags, flag.option, value, err) < 0)
+		return fail_context(err, "%s", flag.spelling);
+	return taken;
+}
+
+int flags_parse(struct arena *arena, char **args, entries *flags, char ***rest, struct err *err)
+{
+	char **word = args;
+
+	while (*word && (*word)[0] == '-' && (*word)[1]) {
+		if (text_equal(*word, "--")) {
+			word++;
+			break;
+		}
+		int taken = read_option(arena, word, flags, err);
+		if (taken < 0)
+			return fail_context(err, "argument %td", word - args + 1);
+		word += taken;
+		if (entry_is(&flags->items[flags->len - 1], "help"))
+			break;
+	}
+	*rest = word;
+	return 0;
+}

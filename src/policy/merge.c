@@ -1,0 +1,68 @@
+/* Folds checked entries into a policy, and refuses values that are valid only apart. */
+#include "policy/merge.h"
+
+#include "policy/profile.h"
+
+static void store(struct arena *arena, const struct entry *entry, struct policy *policy)
+{
+	void *field = (char *)policy + entry->option->offset;
+
+	switch (entry->option->store) {
+	case STORE_NOTHING:
+		break;
+	case STORE_LIST:
+		vec_push(arena, (policy_list *)field, entry->value);
+		break;
+	case STORE_TEXT:
+		*(struct policy_text *)field = entry->value;
+		break;
+	case STORE_NUMBER:
+		*(uint64_t *)field = entry->number;
+		break;
+	case STORE_ENUM:
+		*(unsigned *)field = (unsigned)entry->number;
+		break;
+	case STORE_BOOL:
+		*(bool *)field = entry->number;
+		break;
+	}
+}
+
+static int fail_conflict(const entries *list, const char *other, const char *reason,
+			 struct err *err)
+{
+	const struct policy_text *value = &entries_last(list, other)->value;
+
+	return fail(err, 0, "isolate-user (from %s) cannot go with %s %s (from %s): %s",
+		    entries_last(list, "isolate-user")->value.origin, other, value->text,
+		    value->origin, reason);
+}
+
+static int check_conflicts(const struct merged *merged, struct err *err)
+{
+	const struct policy *policy = &merged->policy;
+
+	if (policy->isolate_user && policy->isolation == ISOLATION_DEGRADED)
+		return fail_conflict(&merged->entries, "isolation",
+				     "a degraded sandbox runs as the caller", err);
+	if (policy->isolate_user && policy->home == HOME_REPO)
+		return fail_conflict(&merged->entries, "home",
+				     "the subordinate uid always gets a fresh home", err);
+	return 0;
+}
+
+int merge_layers(struct arena *arena, const char *config_dir, const entries *layers,
+		 struct merged *out, struct err *err)
+{
+	struct merged merged = { 0 };
+
+	if (profile_expand(arena, config_dir, layers, &merged.entries, err) < 0)
+		return -1;
+	entries_append(arena, &merged.entries, layers);
+	vec_each(entry, &merged.entries)
+		store(arena, entry, &merged.policy);
+	if (check_conflicts(&merged, err) < 0)
+		return -1;
+	*out = merged;
+	return 0;
+}

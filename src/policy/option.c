@@ -1,0 +1,189 @@
+/* Defines every option once, and looks them up by names that are untrusted. */
+#include "policy/option.h"
+
+#include "base/buf.h"
+#include "base/text.h"
+#include "policy/policy.h"
+
+#define ANYWHERE (OPTION_FLAG | OPTION_KEY)
+#define PATHS (ANYWHERE | OPTION_REPEATS | OPTION_PATH)
+#define FIELD(type, member) .store = type, .offset = offsetof(struct policy, member)
+
+_Static_assert(sizeof(enum policy_home) == sizeof(unsigned), "STORE_ENUM writes an unsigned");
+
+/* clang-format off */
+const struct policy_option policy_options[] = {
+	{ "read", "PATH", PATHS, value_path, FIELD(STORE_LIST, read),
+	  .summary = "Show a host path, read-only, at the same place",
+	  .detail = "The path must exist. With --read . the whole workspace is read-only." },
+	{ "write", "PATH", PATHS, value_path, FIELD(STORE_LIST, write),
+	  .summary = "Show a host path, writable, at the same place",
+	  .detail = "The path must exist. Naming a protected path of the workspace, or "
+		    ".git/config, lifts its protection." },
+	{ "hide", "PATH|GLOB", PATHS, value_path, FIELD(STORE_LIST, hide),
+	  .summary = "Mask a path, also inside the workspace",
+	  .detail = "It appears empty and read-only, whatever grants it. A missing path is skipped. "
+		    "Globs (*, ?, [] and **) match dot files and expand once, at launch, to at most "
+		    "4096 paths." },
+	{ "env", "NAME[=VALUE]", ANYWHERE | OPTION_REPEATS, value_variable, FIELD(STORE_LIST, env),
+	  .letter = 'e',
+	  .summary = "Pass a variable in, or set it" },
+	{ "workdir", "DIR", ANYWHERE | OPTION_PATH, value_path, FIELD(STORE_TEXT, workdir),
+	  .letter = 'w',
+	  .summary = "Start in this directory" },
+	{ "tty", NULL, ANYWHERE, value_tty, FIELD(STORE_ENUM, tty),
+	  .letter = 't', .off_letter = 'T',
+	  .summary = "Force a terminal, or with -T give none" },
+	{ "home", "repo|fresh", ANYWHERE, value_home, FIELD(STORE_ENUM, home),
+	  .summary = "Keep the private home (default), or discard it",
+	  .detail = "With repo it lasts from run to run, one for each repository. With fresh it "
+		    "starts empty." },
+	{ "name", "NAME", ANYWHERE, value_name, FIELD(STORE_TEXT, name),
+	  .summary = "Name the run",
+	  .detail = "A name is 1 to 63 letters, digits, '_', '.' or '-', and starts with a letter "
+		    "or digit." },
+	{ "profile", "NAME|none", ANYWHERE | OPTION_REPEATS, value_name,
+	  .summary = "Add a bundled policy, or one of yours, by name",
+	  .detail = "The name none drops the profiles that were named before it." },
+	{ "policy", "FILE", OPTION_FLAG | OPTION_REPEATS, value_path,
+	  .summary = "Add a policy file",
+	  .detail = "It may be a pipe. It needs no trust, so keep it where no sandbox can write." },
+	{ "no-workspace-policy", NULL, OPTION_FLAG, value_switch,
+	  .summary = "Ignore the workspace's hutch.yaml" },
+	{ "isolation", "auto|full|degraded", ANYWHERE, value_isolation,
+	  FIELD(STORE_ENUM, isolation),
+	  .summary = "Choose the launch; full refuses to degrade",
+	  .detail = "The default, auto, degrades only where the full launch does not work." },
+	{ "isolate-user", NULL, ANYWHERE, value_switch, FIELD(STORE_BOOL, isolate_user),
+	  .summary = "Run as a subordinate uid",
+	  .detail = "Grants are then only as open as their mode bits. It needs ranges in "
+		    "/etc/subuid and /etc/subgid, always has a fresh home and never degrades." },
+	{ "timeout", "DURATION", ANYWHERE, value_duration, FIELD(STORE_NUMBER, limits.timeout_ms),
+	  .summary = "End the command after 500ms, 90s, 5m, 1h...",
+	  .detail = "A plain number is seconds. The command gets SIGTERM, and SIGKILL 2 seconds "
+		    "later." },
+	{ "memory", "SIZE", ANYWHERE, value_size, FIELD(STORE_NUMBER, limits.memory_bytes),
+	  .summary = "Cap memory at 512M, 1.5G...",
+	  .detail = "Units are powers of 1024. Without a delegated cgroup v2 this sets "
+		    "RLIMIT_DATA." },
+	{ "cpus", "N", ANYWHERE, value_cpus, FIELD(STORE_NUMBER, limits.cpu_millis),
+	  .summary = "Cap CPU time at 0.5, 2... CPUs",
+	  .detail = "Without a delegated cgroup v2 this is refused." },
+	{ "pids", "N", ANYWHERE, value_pids, FIELD(STORE_NUMBER, limits.pids),
+	  .summary = "Cap the number of processes and threads",
+	  .detail = "Without a delegated cgroup v2 this sets RLIMIT_NPROC, and is refused for "
+		    "root." },
+	{ "dry-run", NULL, ANYWHERE, value_switch, FIELD(STORE_BOOL, dry_run),
+	  .summary = "Print the plan and start nothing" },
+	{ "json", NULL, OPTION_FLAG, value_switch,
+	  .summary = "With --dry-run, print the plan as JSON" },
+	/* Not a key: a policy file must not choose a host file to overwrite. */
+	{ "report", "FILE", OPTION_FLAG, value_path, FIELD(STORE_TEXT, report),
+	  .summary = "Write how the run ended to FILE, as JSON" },
+	{ "quiet", NULL, ANYWHERE, value_switch, FIELD(STORE_BOOL, quiet),
+	  .summary = "Print no notices" },
+	{ "help", NULL, OPTION_FLAG, value_switch,
+	  .letter = 'h',
+	  .summary = "Print help" },
+
+	/* OpenShell's schema. */
+	{ "version", "1", OPTION_KEY, .parse = value_version },
+	{ "include_workdir", NULL, OPTION_KEY, value_switch_negated,
+	  FIELD(STORE_BOOL, openshell.exclude_workdir),
+	  .section = "filesystem_policy", .fallback = "false" },
+	{ "read_only", "PATH", OPTION_KEY | OPTION_REPEATS, value_literal_path,
+	  FIELD(STORE_LIST, openshell.read_only), .section = "filesystem_policy" },
+	{ "read_write", "PATH", OPTION_KEY | OPTION_REPEATS, value_writable_literal_path,
+	  FIELD(STORE_LIST, openshell.read_write), .section = "filesystem_policy" },
+	{ "compatibility", "best_effort|hard_requirement", OPTION_KEY, value_compatibility,
+	  FIELD(STORE_BOOL, openshell.landlock_required), .section = "landlock" },
+	{ "run_as_user", "sandbox|UID", OPTION_KEY, value_account,
+	  FIELD(STORE_TEXT, openshell.run_as_user), .section = "process" },
+	{ "run_as_group", "sandbox|GID", OPTION_KEY, value_account,
+	  FIELD(STORE_TEXT, openshell.run_as_group), .section = "process" },
+	{ "network_policies", .traits = OPTION_KEY | OPTION_UNENFORCED },
+	{ "network_middlewares", .traits = OPTION_KEY | OPTION_UNENFORCED },
+	{ 0 },
+};
+/* clang-format on */
+
+static bool is_separator(char letter)
+{
+	return letter == '_' || letter == '-';
+}
+
+static bool same_name(const char *left, const char *right)
+{
+	for (; *left; left++, right++)
+		if (*left != *right && !(is_separator(*left) && is_separator(*right)))
+			return false;
+	return !*right;
+}
+
+bool option_in_section(const struct policy_option *option, const char *section)
+{
+	if (!option->section || !section)
+		return !option->section && !section;
+	return text_equal(option->section, section);
+}
+
+const struct policy_option *option_find(const char *section, const char *name)
+{
+	for (const struct policy_option *option = policy_options; option->name; option++)
+		if (option_in_section(option, section) && same_name(option->name, name))
+			return option;
+	return NULL;
+}
+
+const char *option_find_section(const char *name)
+{
+	for (const struct policy_option *option = policy_options; option->name; option++)
+		if (option->section && same_name(option->section, name))
+			return option->section;
+	return NULL;
+}
+
+const char *option_nearest_flag(struct arena *arena, const char *word)
+{
+	strings names = { 0 };
+
+	for (const struct policy_option *option = policy_options; option->name; option++)
+		if (option->traits & OPTION_FLAG)
+			vec_push(arena, &names, option->name);
+	return text_nearest(word, &names);
+}
+
+const char *option_nearest_key(struct arena *arena, const char *section, const char *word)
+{
+	strings names = { 0 };
+
+	for (const struct policy_option *option = policy_options; option->name; option++) {
+		if (!(option->traits & OPTION_KEY))
+			continue;
+		if (option_in_section(option, section))
+			vec_push(arena, &names, option->name);
+		else if (!section)
+			strings_add(arena, &names, option->section);
+		/* The right key in the wrong place, as a slip in indentation leaves it. */
+		if (same_name(option->name, word))
+			return option->section
+				       ? arena_printf(arena, "%s, under %s", option->name,
+						      option->section)
+				       : arena_printf(arena, "%s, unindented", option->name);
+	}
+	return text_nearest(word, &names);
+}
+
+const char *option_usage(struct arena *arena, const struct policy_option *option)
+{
+	autobuf struct buf usage = { 0 };
+
+	if (option->letter)
+		buf_printf(&usage, "-%c, ", option->letter);
+	buf_printf(&usage, "--%s", option->name);
+	if (option->argument)
+		buf_printf(&usage, " %s", option->argument);
+	if (option->off_letter)
+		buf_printf(&usage, "; -%c", option->off_letter);
+	return arena_strdup(arena, usage.data);
+}

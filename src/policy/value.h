@@ -1,0 +1,17 @@
+/* What an option's value may be. The same text means the same in a flag and in a file. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/err.h"
+
+/* Checks `text` and, where it stands for a quantity or a choice, gives that as `number`. */
+typedef int value_parser(const char *text, uint64_t *number, struct err *err);
+
+value_parser value_size, value_duration, value_cpus, value_pids;
+value_parser value_switch, value_switch_negated, value_tty, value_home, value_isolation;
+value_parser value_path, value_name, value_variable;
+
+/* For the OpenShell sections. */
+value_parser value_version, value_compatibility, value_account;
+value_parser value_literal_path, value_writable_literal_path;
