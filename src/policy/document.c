@@ -70,6 +70,10 @@ static int next_event(const struct reader *reader, yaml_event_t *event)
 			      "%s; a policy is UTF-8 text", parser->problem);
 	if (!parser->context)
 		return refuse(reader, parser->problem_mark, "%s", parser->problem);
+	if (text_ends_with(parser->context, "next token"))
+		return refuse(reader, parser->problem_mark,
+			      "a tab, '`', '@' or '%%' cannot stand here; indent with spaces, and "
+			      "quote a value that starts with one");
 	if (text_ends_with(parser->context, "alias"))
 		return refuse(reader, parser->context_mark, "malformed alias; " GLOB_HINT);
 	return refuse(reader, parser->problem_mark, "%s %s from line %zu", parser->problem,

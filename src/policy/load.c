@@ -117,6 +117,12 @@ static int add_values(const struct loader *loader, const struct policy_option *o
 {
 	if (node->kind == NODE_NULL && !has_text(option, node))
 		return 0;
+	/* "hide: a, b" would be one path that matches nothing. */
+	if (node->kind == NODE_SCALAR && option->traits & OPTION_PATH && strstr(node->text, ", "))
+		return refuse(
+			loader, node,
+			"%s: write [a, b] for several paths, or [\"a, b\"] for one with a comma",
+			option->name);
 	if (node->kind != NODE_LIST)
 		return add_value(loader, option, node);
 	vec_each(item, &node->children)

@@ -178,6 +178,7 @@ static void a_bad_key_gets_its_place(void **state)
 		{ "memory: [1G]", "memory: expected SIZE, found a list" },
 		{ "env: {A: b}", "env: expected NAME[=VALUE], found a mapping" },
 		{ "hide: |\n  a\n  b\n", "line break" },
+		{ "hide: a, b", "write [a, b] for several paths" },
 		{ "- read", "found a list" },
 	};
 

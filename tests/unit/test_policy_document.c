@@ -91,6 +91,7 @@ static void ambiguous_documents_are_refused(void **state)
 	check("a: 1\nb: \xff", "p.yaml:2:4: invalid leading UTF-8 octet");
 	check("a: !!binary eA==", "unsupported tag");
 	check("a: !custom [x]", "unsupported tag");
+	check("a:\n\t- b", "p.yaml:2:1: a tab");
 	check("[a]: b", "a key cannot be");
 	check("hide: [*.pem]", "quote a value that starts with '*'");
 }
