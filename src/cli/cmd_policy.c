@@ -1,0 +1,251 @@
+/* `hutch policy check`, `show` and `trust`. What they print of a file is escaped first. */
+#include <stdio.h>
+
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/say.h"
+#include "cli/settings_layers.h"
+#include "policy/flags.h"
+#include "policy/load.h"
+#include "policy/show.h"
+#include "policy/trust.h"
+#include "sandbox/state.h"
+
+/* The arguments of `check` and `trust`, where an option may also follow the file. */
+struct request {
+	strings operands;
+	bool json, help;
+};
+
+static int print_help(void)
+{
+	fputs("Usage: hutch policy check FILE [--json]\n"
+	      "       hutch policy show [OPTIONS OF RUN] [--json]\n"
+	      "       hutch policy trust [--json]\n"
+	      "\n"
+	      "  check  Tell whether a policy file is valid\n"
+	      "  show   Print what all layers make together, with each value's origin\n"
+	      "  trust  Accept the workspace's hutch.yaml as it is now; with no such file,\n"
+	      "         forget the ones that were accepted\n"
+	      "\n"
+	      "A policy is YAML whose keys are the options of `hutch run`. The layers are\n"
+	      "profiles, ~/.config/hutch/policy.yaml, hutch.yaml, --policy and flags: lists\n"
+	      "add up, and a later single value wins.\n"
+	      "\n"
+	      "Examples:\n"
+	      "  echo 'hide: [.env]' > hutch.yaml && hutch policy trust\n"
+	      "  hutch policy check ci.yaml\n"
+	      "  hutch policy show --profile read-only --memory 2G\n",
+	      stdout);
+	return 0;
+}
+
+static int usage_error(const char *problem)
+{
+	say("%s (see `hutch policy --help`)", problem);
+	return STATUS_USAGE;
+}
+
+static int failure(const struct err *err)
+{
+	say("%s", err->text);
+	return STATUS_FAILED;
+}
+
+static bool asks_for_help(const char *word)
+{
+	return text_equal(word, "--help") || text_equal(word, "-h");
+}
+
+static int read_request(struct arena *arena, char **args, struct request *request, struct err *err)
+{
+	const char *flags[] = { "--json", "--help", NULL };
+	bool options = true;
+
+	*request = (struct request){ 0 };
+	for (char **word = args; *word; word++) {
+		if (!options || (*word)[0] != '-' || !(*word)[1])
+			vec_push(arena, &request->operands, *word);
+		else if (text_equal(*word, "--"))
+			options = false;
+		else if (text_equal(*word, "--json"))
+			request->json = true;
+		else if (asks_for_help(*word))
+			request->help = true;
+		else
+			return fail(err, 0,
+				    "argument %td: unknown option '%.100s'; the nearest is %s",
+				    word - args + 1, *word,
+				    text_nearest(*word, &(strings){ flags, 2, 3 }));
+	}
+	return 0;
+}
+
+static bool is_valid(const struct context *context, const char *path, struct err *err)
+{
+	entries list = { 0 };
+	struct merged merged;
+
+	return load_file(context->arena, path, LAYER_FILE, &list, err) == 0 &&
+	       merge_layers(context->arena, context->host.config_dir, &list, &merged, err) == 0;
+}
+
+static int policy_check(const struct context *context, char **args)
+{
+	struct request request;
+	struct err err;
+
+	if (read_request(context->arena, args, &request, &err) < 0)
+		return usage_error(err.text);
+	if (request.help)
+		return print_help();
+	if (request.operands.len != 1)
+		return usage_error("policy check takes one FILE");
+
+	const char *path = request.operands.items[0];
+	bool valid = is_valid(context, path, &err);
+	if (request.json)
+		say_json(json_pack("{s:o, s:b, s:o}", "file", say_json_text(path), "valid", valid,
+				   "error", say_json_text(valid ? NULL : err.text)));
+	else if (valid)
+		printf("%s: valid\n", text_escape(context->arena, path));
+	return valid ? 0 : failure(&err);
+}
+
+/* A flag's path starts at the current directory, but the output is a file, where it would not. */
+static void rebase_paths(const struct context *context, entries *flags)
+{
+	const char *root = context->workspace.root, *cwd = context->host.cwd;
+	const char *below = root ? path_below(root, cwd) : NULL;
+
+	vec_each(flag, flags) {
+		const char *path = flag->value.text;
+		bool whole_workspace = entry_is(flag, "read") && text_equal(path, ".");
+
+		if (flag->option->traits & OPTION_PATH && path[0] != '~' && !whole_workspace)
+			flag->value.text = path_join(context->arena, below ? below : cwd, path);
+	}
+}
+
+static const struct {
+	const char *name, *note;
+} workspace_states[] = {
+	[WORKSPACE_POLICY_ABSENT] = { "absent", NULL },
+	[WORKSPACE_POLICY_IGNORED] = { "ignored", NULL },
+	[WORKSPACE_POLICY_REMOVED] = { "missing", "was trusted and is now missing" },
+	[WORKSPACE_POLICY_UNTRUSTED] = { "untrusted", "is not trusted and is left out; "
+						      "`hutch policy trust` accepts it" },
+	[WORKSPACE_POLICY_TRUSTED] = { "trusted", NULL },
+};
+
+static json_t *workspace_json(const struct workspace_policy *file)
+{
+	return json_pack("{s:o, s:s, s:o}", "file", say_json_text(file->path), "state",
+			 workspace_states[file->state].name, "sha256", say_json_text(file->hash));
+}
+
+static void print_merged(struct arena *arena, const struct layers *layers, const entries *merged)
+{
+	const struct workspace_policy *file = &layers->workspace;
+
+	if (workspace_states[file->state].note)
+		say("%s %s", file->path, workspace_states[file->state].note);
+	if (entries_switch(&layers->flags, "json"))
+		say_json(json_pack("{s:o, s:o}", "policy", show_json(arena, merged),
+				   "workspace_policy", workspace_json(file)));
+	else
+		printf("# A key that is not listed has its default.\n%s", show_yaml(arena, merged));
+}
+
+static int policy_show(const struct context *context, char **args)
+{
+	struct layers layers = { 0 };
+	struct merged merged;
+	struct err err;
+	char **rest;
+
+	if (flags_parse(context->arena, args, &layers.flags, &rest, &err) < 0)
+		return usage_error(err.text);
+	if (entries_last(&layers.flags, "help"))
+		return print_help();
+	if (*rest)
+		return usage_error("policy show takes only options; --policy FILE adds a file");
+	rebase_paths(context, &layers.flags);
+	if (layers_read(context, &layers, &err) < 0 ||
+	    layers_merge(context, &layers, &merged, &err) < 0)
+		return failure(&err);
+	print_merged(context->arena, &layers, &merged.entries);
+	return 0;
+}
+
+static int update_trust(const struct context *context, struct workspace_policy *file,
+			struct err *err)
+{
+	if (workspace_policy_read(context, file, err) < 0)
+		return -1;
+	if (!file->path)
+		return fail(err, 0, "%s is no workspace: run this in a project", context->host.cwd);
+	if (file->state == WORKSPACE_POLICY_ABSENT)
+		return fail(err, 0, "there is no %s to trust", file->path);
+	if (file->state != WORKSPACE_POLICY_REMOVED)
+		return workspace_policy_trust(context, file, err);
+
+	autoclose int state = state_open(&context->host, err);
+	if (state < 0 || trust_forget(context->arena, context->workspace.state_dir, err) < 0)
+		return -1;
+	file->state = WORKSPACE_POLICY_ABSENT;
+	return 0;
+}
+
+static int policy_trust(const struct context *context, char **args)
+{
+	struct workspace_policy file;
+	struct request request;
+	struct err err;
+
+	if (read_request(context->arena, args, &request, &err) < 0)
+		return usage_error(err.text);
+	if (request.help)
+		return print_help();
+	if (request.operands.len)
+		return usage_error(
+			"policy trust takes no FILE: it trusts the workspace's hutch.yaml");
+	if (update_trust(context, &file, &err) < 0)
+		return failure(&err);
+
+	const char *path = text_escape(context->arena, file.path);
+	if (request.json)
+		say_json(workspace_json(&file));
+	else if (file.state == WORKSPACE_POLICY_TRUSTED)
+		printf("%s: trusted (SHA-256 %s)\n", path, file.hash);
+	else
+		printf("%s: missing, so the trust in it is forgotten\n", path);
+	return 0;
+}
+
+int cmd_policy(const struct context *context, char **args)
+{
+	static const struct {
+		const char *name;
+		int (*run)(const struct context *context, char **args);
+	} verbs[] = {
+		{ "check", policy_check },
+		{ "show", policy_show },
+		{ "trust", policy_trust },
+	};
+	strings names = { 0 };
+
+	if (!args[0])
+		return usage_error("policy needs one of check, show and trust");
+	if (asks_for_help(args[0]))
+		return print_help();
+	array_each(verb, verbs) {
+		if (text_equal(verb->name, args[0]))
+			return verb->run(context, args + 1);
+		vec_push(context->arena, &names, verb->name);
+	}
+	return usage_error(arena_printf(context->arena,
+					"unknown command 'policy %.100s'; the nearest is %s",
+					args[0], text_nearest(args[0], &names)));
+}

@@ -1,0 +1,76 @@
+/* Turns the caller's command line into the settings of a run. */
+#include "cli/settings.h"
+
+#include <string.h>
+
+#include "cli/say.h"
+#include "cli/settings_layers.h"
+#include "policy/flags.h"
+
+#define USAGE_COLUMNS 27
+
+static int load_policy(const struct context *context, struct layers *layers, struct policy *policy,
+		       struct err *err)
+{
+	struct workspace_policy *file = &layers->workspace;
+	struct merged merged;
+
+	if (layers_read(context, layers, err) < 0)
+		return -1;
+	if (file->state == WORKSPACE_POLICY_UNTRUSTED &&
+	    workspace_policy_ask(context, file, err) < 0)
+		return -1;
+	if (layers_merge(context, layers, &merged, err) < 0)
+		return -1;
+	/* A sandbox may have deleted the file to be rid of its `hide` rules. */
+	if (file->state == WORKSPACE_POLICY_REMOVED && !merged.policy.quiet)
+		say("%s was trusted and is now missing, so its rules do not apply: restore it, or "
+		    "run `hutch policy trust` to forget it",
+		    file->path);
+	*policy = merged.policy;
+	return 0;
+}
+
+int settings_load(const struct context *context, char **args, struct settings *settings,
+		  struct err *err)
+{
+	struct layers layers = { 0 };
+
+	*settings = (struct settings){ 0 };
+	int parsed = flags_parse(context->arena, args, &layers.flags, &settings->command, err);
+	const struct entry *report = entries_last(&layers.flags, "report");
+	if (report)
+		settings->policy.report = report->value;
+	if (parsed < 0)
+		return -1;
+
+	settings->json = entries_switch(&layers.flags, "json");
+	settings->help = entries_last(&layers.flags, "help") != NULL;
+	if (settings->help)
+		return 0;
+	if (load_policy(context, &layers, &settings->policy, err) < 0)
+		return -1;
+	if (settings->json && !settings->policy.dry_run)
+		return fail(err, 0,
+			    "--json needs --dry-run, since stdout belongs to the command; --report "
+			    "FILE writes JSON about a run");
+	return 0;
+}
+
+void settings_print_options(FILE *out)
+{
+	autoarena struct arena arena = { 0 };
+
+	for (const struct policy_option *option = policy_options; option->name; option++) {
+		if (!(option->traits & OPTION_FLAG))
+			continue;
+
+		const char *usage = arena_printf(&arena, "%s%s", option->letter ? "" : "    ",
+						 option_usage(&arena, option));
+		if (strlen(usage) > USAGE_COLUMNS) {
+			fprintf(out, "  %s\n", usage);
+			usage = "";
+		}
+		fprintf(out, "  %-*s  %s\n", USAGE_COLUMNS, usage, option->summary);
+	}
+}

@@ -1,0 +1,62 @@
+/* Finds the policy files and puts them in order. All but the workspace's are the user's own. */
+#include "cli/settings_layers.h"
+
+#include "base/path.h"
+#include "policy/load.h"
+
+static int read_user_file(const struct context *context, entries *list, struct err *err)
+{
+	const char *path = path_join(context->arena, context->host.config_dir, "policy.yaml");
+
+	if (load_file(context->arena, path, LAYER_USER, list, err) < 0 && !load_found_nothing(err))
+		return -1;
+	return 0;
+}
+
+static int read_named_files(const struct context *context, struct layers *layers, struct err *err)
+{
+	vec_each(flag, &layers->flags) {
+		if (!entry_is(flag, "policy"))
+			continue;
+
+		const char *path =
+			path_expand(context->arena, context->host.home, "", flag->value.text);
+		if (load_file(context->arena, path, LAYER_FILE, &layers->files, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int layers_read(const struct context *context, struct layers *layers, struct err *err)
+{
+	if (read_user_file(context, &layers->user, err) < 0 ||
+	    read_named_files(context, layers, err) < 0)
+		return -1;
+	if (entries_switch(&layers->flags, "no-workspace-policy")) {
+		layers->workspace = (struct workspace_policy){ .state = WORKSPACE_POLICY_IGNORED };
+		return 0;
+	}
+	if (workspace_policy_read(context, &layers->workspace, err) < 0) {
+		const struct err cause = *err;
+
+		return fail(err, 0, "%s; --no-workspace-policy runs without the workspace's policy",
+			    cause.text);
+	}
+	return 0;
+}
+
+int layers_merge(const struct context *context, const struct layers *layers, struct merged *out,
+		 struct err *err)
+{
+	const struct workspace_policy *file = &layers->workspace;
+	struct arena *arena = context->arena;
+	entries all = { 0 };
+
+	entries_append(arena, &all, &layers->user);
+	if (file->state == WORKSPACE_POLICY_TRUSTED &&
+	    load_entries(arena, file->path, file->bytes, LAYER_WORKSPACE, &all, err) < 0)
+		return -1;
+	entries_append(arena, &all, &layers->files);
+	entries_append(arena, &all, &layers->flags);
+	return merge_layers(arena, context->host.config_dir, &all, out, err);
+}
