@@ -1,0 +1,154 @@
+hutch(1)
+
+# NAME
+
+hutch - run a command in a rootless sandbox
+
+# SYNOPSIS
+
+*hutch run* [_OPTIONS_] [--] _COMMAND_ [_ARGUMENT_...]
+
+*hutch policy check* _FILE_ [*--json*]++
+*hutch policy show* [_OPTIONS_] [*--json*]++
+*hutch policy trust* [*--json*]
+
+*hutch doctor* [*--json*]
+
+# DESCRIPTION
+
+*hutch* runs a command as you, on your project, with the rest of your home, your
+other processes and the network out of its reach. It needs no root and no
+daemon.
+
+The _workspace_ is the enclosing git work tree, or else the current directory.
+It is writable at its own path. System directories are read-only. The home keeps
+its path but is private, as are /tmp, /run, /dev and /proc. The environment is
+an allowlist, and the network is loopback only.
+
+Standard output belongs to the command, or to the JSON that was asked for.
+*hutch* speaks on standard error.
+
+# COMMANDS
+
+*run*
+	Run one command in a throwaway sandbox.
+
+*policy check* _FILE_
+	Tell whether a policy file, and the profiles that it names, are valid.
+	Whether its paths exist shows with *run --dry-run*.
+
+*policy show*
+	Print what all layers make together, as a policy file with each value's
+	origin in a comment. It takes the options of *run*. A hutch.yaml that is
+	not trusted is left out, with a notice.
+
+*policy trust*
+	Accept the workspace's hutch.yaml as it is now. Where there is none, forget
+	the ones that were accepted.
+
+*doctor*
+	Find out what this host can enforce, by trying it, and name the fix for
+	each gap.
+
+# OPTIONS
+
+Options end at *--* or at the first word of the command. A value follows its
+option as the next word or after *=*, and a switch can be turned off with
+*=false*. Abbreviations are refused.
+
+; The table of options goes here.
+
+# POLICY
+
+A policy file is YAML whose keys are the long options above. It may also hold
+the OpenShell keys _version_, _filesystem\_policy_, _landlock_ and _process_.
+
+```
+read: [~/datasets]
+hide: [.env, "**/*.pem"]
+memory: 4G
+```
+
+The layers are, from first to last: the defaults, profiles, your policy.yaml,
+the workspace's hutch.yaml, *--policy* files and flags. Lists add up, and a
+later single value wins. *hide* beats every grant. Where one path is in both
+*read* and *write* the later layer wins, and within a layer *read* does.
+
+A relative path starts at the current directory in a flag, and at the workspace
+in a file. A path may start with ~ for your home. A grant is refused if it leads
+out of an area that the sandbox can write through a symbolic link in that area.
+
+A hutch.yaml counts once *hutch policy trust* has recorded its SHA-256 for the
+repository. Until then, and after every change, *hutch run* shows the file and
+asks on a terminal, and refuses elsewhere.
+
+# EXIT STATUS
+
+*hutch run* exits with the command's own status, or with:
+
+*124*
+	The time given by *--timeout* ran out.
+
+*125*
+	*hutch* itself failed, or was used wrongly.
+
+*126*
+	The command is not executable.
+
+*127*
+	The command was not found.
+
+*128* + _n_
+	The command was ended by signal _n_.
+
+The other commands exit with 0, with 1 on failure and with 2 on wrong usage.
+
+# ENVIRONMENT
+
+*HUTCH_UID_MAP*
+	When it is 0, false, no, off or empty, *hutch* uses the degraded launch
+	without trying the full one and without a warning. The command is then
+	confined by Landlock and seccomp, and has no sockets.
+
+*XDG_CONFIG_HOME*, *XDG_STATE_HOME*
+	Where the files below are. The defaults are ~/.config and ~/.local/state.
+
+# FILES
+
+_hutch.yaml_
+	The workspace's policy, at its root.
+
+_$XDG\_CONFIG\_HOME/hutch/policy.yaml_
+	Your policy for every run.
+
+_$XDG\_CONFIG\_HOME/hutch/profiles/NAME.yaml_
+	Your profiles. One of these replaces a bundled profile of the same name.
+
+_PREFIX/share/hutch/profiles/_
+	The bundled profiles. *read-only* makes the workspace read-only and the
+	home fresh.
+
+_$XDG\_STATE\_HOME/hutch/_
+	Each repository's private home and trust record.
+
+# EXAMPLES
+
+Build and test with a file of secrets masked:
+
+	hutch run --hide .env make test
+
+Look around and change nothing:
+
+	hutch run --profile read-only bash
+
+Give a script some data, a variable and limits:
+
+	hutch run --read ~/datasets -e SEED=1 --memory 4G --timeout 10m ./train.py
+
+See what a run would be given:
+
+	hutch run --dry-run --policy ci.yaml make
+
+# SEE ALSO
+
+*landlock*(7), *user_namespaces*(7), *seccomp*(2), *subuid*(5)
