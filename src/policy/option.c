@@ -22,9 +22,9 @@ const struct policy_option policy_options[] = {
 		    ".git/config, lifts its protection." },
 	{ "hide", "PATH|GLOB", PATHS, value_path, FIELD(STORE_LIST, hide),
 	  .summary = "Mask a path, also inside the workspace",
-	  .detail = "It appears empty and read-only, whatever grants it. A missing path is skipped. "
-		    "Globs (*, ?, [] and **) match dot files and expand once, at launch, to at most "
-		    "4096 paths." },
+	  .detail = "It appears empty and read-only, whatever grants it. A missing path is "
+		    "skipped. Globs (*, ?, [] and **) match dot files and expand once, at launch, "
+		    "to at most 4096 paths." },
 	{ "env", "NAME[=VALUE]", ANYWHERE | OPTION_REPEATS, value_variable, FIELD(STORE_LIST, env),
 	  .letter = 'e',
 	  .summary = "Pass a variable in, or set it" },
