@@ -49,7 +49,7 @@ void *vec_reserve(struct arena *arena, void *items, size_t len, size_t *cap, siz
 	} while (0)
 
 #define vec_each(item, vec)                                    \
-	for (__typeof__(&(vec)->items[0]) item = (vec)->items; \
+	for (__typeof__((vec)->items[0]) *item = (vec)->items; \
 	     (vec)->len && (item) < (vec)->items + (vec)->len; (item)++)
 
 /* Strings. Unless the list is empty a NULL follows the last, so `items` can go to exec. */

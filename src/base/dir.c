@@ -37,30 +37,49 @@ static DIR *open_listing(int dir, const char *path)
 	return listing;
 }
 
-static const char *next_name(DIR *listing)
+static const struct dirent *next_entry(DIR *listing)
 {
-	for (struct dirent *entry; (entry = readdir(listing));)
+	for (const struct dirent *entry; (entry = readdir(listing));)
 		if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-			return entry->d_name;
+			return entry;
 	return NULL;
 }
 
-int dir_list(struct arena *arena, int dir, const char *path, size_t max_names, strings *names)
+static const char *next_name(DIR *listing)
 {
-	autoclosedir DIR *listing = open_listing(dir, path);
+	const struct dirent *entry = next_entry(listing);
+
+	return entry ? entry->d_name : NULL;
+}
+
+static int list(struct arena *arena, DIR *opened, bool links_only, size_t max_names, strings *names)
+{
+	autoclosedir DIR *listing = opened;
 
 	*names = (strings){ 0 };
 	if (!listing)
 		return -1;
-	for (const char *name; (name = next_name(listing));) {
+	for (const struct dirent *entry; (entry = next_entry(listing));) {
+		if (links_only && entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+			continue;
 		if (names->len == max_names) {
 			errno = E2BIG;
 			return -1;
 		}
-		vec_push(arena, names, arena_strdup(arena, name));
+		vec_push(arena, names, arena_strdup(arena, entry->d_name));
 	}
 	strings_sort(names);
 	return 0;
+}
+
+int dir_list(struct arena *arena, int dir, const char *path, size_t max_names, strings *names)
+{
+	return list(arena, open_listing(dir, path), false, max_names, names);
+}
+
+int dir_list_links(struct arena *arena, const char *path, size_t max_names, strings *names)
+{
+	return list(arena, open_listing(AT_FDCWD, path), true, max_names, names);
 }
 
 int dir_unlock(int dir)

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/buf.h"
+#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -119,21 +119,19 @@ int file_write_text(int dir, const char *path, const char *text)
 	return fd < 0 ? -1 : file_write_all(fd, text, strlen(text));
 }
 
-/* Random, so that a sandbox cannot take the name first. */
-static unsigned long long random_number(void)
+const char *random_hex(struct arena *arena)
 {
 	unsigned long long number = 0;
 
-	if (getrandom(&number, sizeof(number), GRND_INSECURE) < 0)
-		return (unsigned long long)getpid();
-	return number;
+	if (getrandom(&number, sizeof(number), 0) < 0)
+		number = clock_us(CLOCK_REALTIME);
+	return arena_printf(arena, "%012llx", number & 0xffffffffffff);
 }
 
 int file_replace(int dir, const char *name, const void *data, size_t len, mode_t mode)
 {
-	char temporary[32];
-
-	snprintf(temporary, sizeof(temporary), ".hutch-%016llx", random_number());
+	autoarena struct arena arena = { 0 };
+	const char *temporary = arena_printf(&arena, ".hutch-%s", random_hex(&arena));
 	autoclose int fd = openat(dir, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (fd < 0)
 		return -1;
@@ -153,7 +151,6 @@ const char *file_move_aside(struct arena *arena, int dir, const char *name, cons
 
 	/* Checked first, because not every filesystem has RENAME_NOREPLACE. */
 	if (fstatat(dir, aside, &st, AT_SYMLINK_NOFOLLOW) == 0)
-		aside = arena_printf(arena, "%.200s.%08llx.%s", name, random_number() >> 32,
-				     suffix);
+		aside = arena_printf(arena, "%.200s.%s.%s", name, random_hex(arena), suffix);
 	return renameat(dir, name, dir, aside) == 0 ? aside : NULL;
 }

@@ -26,6 +26,9 @@ int file_read_untrusted(struct arena *arena, int dir, const char *path, size_t m
 			struct bytes *out);
 const char *file_read_link(struct arena *arena, int dir, const char *path);
 
+/* Twelve digits for a name that a sandbox must not be able to take first. */
+const char *random_hex(struct arena *arena);
+
 int file_write_all(int fd, const void *data, size_t len);
 /* Writes to a control file that exists, as under /proc and /sys. */
 int file_write_text(int dir, const char *path, const char *text);
@@ -38,6 +41,8 @@ const char *file_move_aside(struct arena *arena, int dir, const char *name, cons
 int dir_make(int dir, const char *path);
 /* The sorted names in a directory, opened through file_open(). E2BIG past `max_names`. */
 int dir_list(struct arena *arena, int dir, const char *path, size_t max_names, strings *names);
+/* Only those that may be symbolic links. */
+int dir_list_links(struct arena *arena, const char *path, size_t max_names, strings *names);
 /* Removes a tree of any depth and any modes without following links. A missing one is success. */
 int dir_remove_tree(int dir, const char *name);
 /* Gives the owner all rights to the directory behind an O_PATH descriptor, if any were taken. */

@@ -57,6 +57,6 @@ void notify_end(struct notify *notify)
 	uint64_t rest_ms = spent_us * REST_FACTOR / 1000, now_ms = clock_now_ms();
 
 	notify->not_before_ms = now_ms + (rest_ms < IDLE_LOOK_MS ? rest_ms : IDLE_LOOK_MS);
-	notify->due_ms = notify->blind ? notify->not_before_ms + BLIND_LOOK_MS
-	                               : now_ms + IDLE_LOOK_MS;
+	notify->due_ms =
+		notify->blind ? notify->not_before_ms + BLIND_LOOK_MS : now_ms + IDLE_LOOK_MS;
 }

@@ -94,6 +94,17 @@ const char *path_below(const char *dir, const char *path)
 	return *rest == '/' ? rest + 1 : NULL;
 }
 
+int path_compare(const char *left, const char *right)
+{
+	while (*left && *left == *right) {
+		left++;
+		right++;
+	}
+	int left_rank = *left == '/' ? 1 : 2 * (unsigned char)*left;
+	int right_rank = *right == '/' ? 1 : 2 * (unsigned char)*right;
+	return left_rank - right_rank;
+}
+
 /* Records the link at `at`, steps back off it and gives the path that is left to walk. */
 static const char *follow(struct arena *arena, struct buf *at, const char *rest,
 			  struct resolved *out)
@@ -137,4 +148,17 @@ int path_resolve(struct arena *arena, const char *path, struct resolved *out)
 	}
 	out->path = arena_strdup(arena, position(&at));
 	return lstat(out->path, &out->stat);
+}
+
+const char *path_resolve_partly(struct arena *arena, const char *path)
+{
+	const char *whole = path_normalise(arena, path), *known = whole;
+	struct resolved found;
+
+	while (path_resolve(arena, known, &found) < 0) {
+		if (text_equal(known, "/"))
+			return whole;
+		known = path_parent(arena, known);
+	}
+	return path_join(arena, found.path, path_below(known, whole));
 }

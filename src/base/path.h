@@ -16,6 +16,9 @@ const char *path_name(const char *path);
 /* Where `path` lies below `dir`: "" for `dir` itself, NULL for elsewhere. Both are normalised. */
 const char *path_below(const char *dir, const char *path);
 
+/* Orders paths so that what lies below a directory comes straight after it. */
+int path_compare(const char *left, const char *right);
+
 struct path_link {
 	const char *path;   /* where the link is; no other link leads to this */
 	const char *target; /* its text */
@@ -32,3 +35,5 @@ struct resolved {
  * and make them again in a sandbox. On failure it sets errno, and `links` holds those met so far.
  */
 int path_resolve(struct arena *arena, const char *path, struct resolved *out);
+/* Resolves as much of an absolute path as exists, and keeps the rest as it is. */
+const char *path_resolve_partly(struct arena *arena, const char *path);
