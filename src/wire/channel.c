@@ -1,0 +1,189 @@
+/* Frames on a socket. The peer is untrusted: lengths and descriptors are capped. */
+#include "wire/channel.h"
+
+#include <poll.h>
+#include <stdalign.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/scope.h"
+#include "wire/codec.h"
+
+#define HEADER_BYTES 12
+#define READ_BYTES 65536
+
+struct rights {
+	alignas(struct cmsghdr) char bytes[CMSG_SPACE(CHANNEL_FDS_MAX * sizeof(int))];
+};
+
+static void header_codec(struct codec *codec, struct message *message)
+{
+	uint32_t len = (uint32_t)message->len;
+
+	codec_u32(codec, &message->type);
+	codec_u32(codec, &message->number);
+	codec_u32(codec, &len);
+	message->len = len;
+}
+
+void channel_send(struct channel *channel, enum message_type type, uint32_t number,
+		  const void *payload, size_t len)
+{
+	struct codec codec = codec_writer(&channel->out);
+
+	header_codec(&codec, &(struct message){ .type = type, .number = number, .len = len });
+	buf_add(&channel->out, payload, len);
+}
+
+static void write_some(struct channel *channel, const int *fds, size_t fd_count, int flags)
+{
+	struct iovec data = { channel->out.data, channel->out.len };
+	struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
+	struct rights rights = { 0 };
+
+	if (fd_count) {
+		header.msg_control = rights.bytes;
+		header.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
+		struct cmsghdr *control = CMSG_FIRSTHDR(&header);
+		control->cmsg_level = SOL_SOCKET;
+		control->cmsg_type = SCM_RIGHTS;
+		control->cmsg_len = CMSG_LEN(fd_count * sizeof(int));
+		memcpy(CMSG_DATA(control), fds, fd_count * sizeof(int));
+	}
+
+	ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(channel->fd, &header, flags | MSG_NOSIGNAL));
+	if (sent >= 0) {
+		buf_consume(&channel->out, (size_t)sent);
+	} else if (errno != EAGAIN) {
+		/* Frames are lost, so the peer must see the end. Its last words can still be read.
+		 */
+		shutdown(channel->fd, SHUT_WR);
+		buf_consume(&channel->out, channel->out.len);
+	}
+}
+
+void channel_flush(struct channel *channel)
+{
+	while (channel->out.len)
+		write_some(channel, NULL, 0, 0);
+}
+
+void channel_send_fds(struct channel *channel, enum message_type type, const void *payload,
+		      size_t len, const int *fds, size_t fd_count)
+{
+	channel_send(channel, type, 0, payload, len);
+	write_some(channel, fds, fd_count, 0);
+	channel_flush(channel);
+}
+
+void channel_send_failure(struct channel *channel, enum failure failure, const struct err *err)
+{
+	channel_send(channel, MESSAGE_FAILED, failure, err->text, strlen(err->text));
+	channel_flush(channel);
+}
+
+static void keep_fds(struct channel *channel, struct msghdr *header)
+{
+	const struct cmsghdr *control = CMSG_FIRSTHDR(header);
+
+	if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
+		return;
+	for (size_t at = 0; at < control->cmsg_len - CMSG_LEN(0); at += sizeof(int)) {
+		int fd;
+
+		memcpy(&fd, CMSG_DATA(control) + at, sizeof(fd));
+		if (channel->fd_count < CHANNEL_FDS_MAX)
+			channel->fds[channel->fd_count++] = fd;
+		else
+			close(fd);
+	}
+}
+
+static void read_some(struct channel *channel)
+{
+	struct rights rights;
+
+	buf_consume(&channel->in, channel->taken);
+	channel->taken = 0;
+
+	struct iovec data = { buf_reserve(&channel->in, READ_BYTES), READ_BYTES };
+	struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
+	if (channel->takes_fds) {
+		header.msg_control = rights.bytes;
+		header.msg_controllen = sizeof(rights.bytes);
+	}
+
+	ssize_t got = recvmsg(channel->fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	if (got > 0) {
+		buf_commit(&channel->in, (size_t)got);
+		keep_fds(channel, &header);
+	} else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+		channel->closed = true;
+	}
+}
+
+short channel_events(const struct channel *channel)
+{
+	return channel->out.len ? POLLIN | POLLOUT : POLLIN;
+}
+
+void channel_transfer(struct channel *channel, short revents)
+{
+	if (channel->out.len)
+		write_some(channel, NULL, 0, MSG_DONTWAIT);
+	if (!channel->closed && revents & ~POLLOUT)
+		read_some(channel);
+}
+
+bool channel_next(struct channel *channel, struct message *message)
+{
+	size_t waiting = channel->in.len - channel->taken;
+
+	if (waiting < HEADER_BYTES)
+		return false;
+
+	struct codec codec = codec_reader(NULL, channel->in.data + channel->taken, HEADER_BYTES);
+	*message = (struct message){ 0 };
+	header_codec(&codec, message);
+	if (message->len > CHANNEL_PAYLOAD_MAX)
+		channel->closed = true;
+	if (message->len > CHANNEL_PAYLOAD_MAX || message->len > waiting - HEADER_BYTES)
+		return false;
+	message->payload = codec.at;
+	channel->taken += HEADER_BYTES + message->len;
+	return true;
+}
+
+bool channel_wait(struct channel *channel, uint64_t deadline_ms, struct message *message)
+{
+	channel_transfer(channel, 0);
+	while (!channel_next(channel, message)) {
+		struct pollfd ready = { .fd = channel->fd, .events = channel_events(channel) };
+
+		if (channel->closed || poll(&ready, 1, clock_wait_ms(deadline_ms)) == 0)
+			return false;
+		channel_transfer(channel, ready.revents);
+	}
+	return true;
+}
+
+int channel_take_fd(struct channel *channel)
+{
+	if (!channel->fd_count)
+		return -1;
+
+	int fd = channel->fds[0];
+	memmove(channel->fds, channel->fds + 1, --channel->fd_count * sizeof(int));
+	return fd;
+}
+
+void channel_close(struct channel *channel)
+{
+	while (channel->fd_count)
+		close(channel_take_fd(channel));
+	close_fd(&channel->fd);
+	buf_free(&channel->in);
+	buf_free(&channel->out);
+	*channel = (struct channel){ .fd = -1, .closed = true };
+}

@@ -1,0 +1,81 @@
+/*
+ * Messages over a byte stream. A frame is its type, one number and the payload's length, each 32
+ * bits, then the payload. On a Unix socket descriptors may travel with a message.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "base/err.h"
+
+#define CHANNEL_FD 3 /* where hutch-init finds it */
+#define CHANNEL_PAYLOAD_MAX ((size_t)16 << 20)
+#define CHANNEL_FDS_MAX 8
+
+enum message_type {
+	/* Inward. */
+	MESSAGE_PLAN = 1, /* a sandbox_spec; the probe file, then the cgroup if there is one */
+	MESSAGE_COMMAND,  /* a command_spec; each standard descriptor that is passed */
+	MESSAGE_GO,       /* run it; a descriptor to hold until the sandbox is empty */
+	MESSAGE_SIGNAL,   /* number: the signal */
+	MESSAGE_RESIZE,   /* number: rows << 16 | columns */
+	/* Outward. */
+	MESSAGE_READY,          /* confined; the payload is the probe's marker */
+	MESSAGE_FAILED,         /* number: an enum failure; the payload says why */
+	MESSAGE_NOT_EXECUTED,   /* number: errno */
+	MESSAGE_STOPPED,        /* the command on the terminal was suspended */
+	MESSAGE_WANTS_TERMINAL, /* it began to read the terminal or to set its modes */
+	MESSAGE_RESTORED,       /* number: the mount that had been dropped */
+	MESSAGE_TIMED_OUT,
+	MESSAGE_EXITED, /* number: the wait status; no process is left */
+	/* Either way. The number is the stream's. */
+	MESSAGE_DATA,
+	MESSAGE_CREDIT, /* the payload counts the bytes that were written out */
+	MESSAGE_END,    /* no more data */
+	MESSAGE_REFUSE, /* nobody reads any more */
+};
+
+enum failure {
+	FAILURE_RULE, /* a part of the policy cannot be carried out */
+	FAILURE_HOST, /* this host cannot give this kind of launch */
+};
+
+struct message {
+	uint32_t type, number;
+	const char *payload; /* lasts until the channel is next read */
+	size_t len;
+};
+
+struct channel {
+	int fd;
+	struct buf in, out;
+	size_t taken; /* of `in`, already handed out */
+	bool closed;  /* the peer is gone or sent nonsense */
+	bool takes_fds;
+	int fds[CHANNEL_FDS_MAX];
+	size_t fd_count;
+};
+
+/* Queues a message. A peer that has gone shows when reading, so sending does not fail. */
+void channel_send(struct channel *channel, enum message_type type, uint32_t number,
+		  const void *payload, size_t len);
+/* Sends at once, with descriptors, waiting for room. */
+void channel_send_fds(struct channel *channel, enum message_type type, const void *payload,
+		      size_t len, const int *fds, size_t fd_count);
+void channel_send_failure(struct channel *channel, enum failure failure, const struct err *err);
+/* Writes out all that is queued, waiting for room. */
+void channel_flush(struct channel *channel);
+
+/* For an event loop: what to poll for, one round of reading and writing, the messages so far. */
+short channel_events(const struct channel *channel);
+void channel_transfer(struct channel *channel, short revents);
+bool channel_next(struct channel *channel, struct message *message);
+
+/* Waits for one message. False when the peer is gone (`closed`) or the deadline has passed. */
+bool channel_wait(struct channel *channel, uint64_t deadline_ms, struct message *message);
+
+/* The oldest descriptor received, or -1. */
+int channel_take_fd(struct channel *channel);
+void channel_close(struct channel *channel);

@@ -1,0 +1,59 @@
+/* The encoding of specs. Both ends come from one build, so it has no version. */
+#include "wire/spec.h"
+
+#include "base/path.h"
+
+bool command_has_terminal(const struct command_spec *command)
+{
+	array_each(kind, command->stdio)
+		if (*kind == STDIO_TERMINAL)
+			return true;
+	return false;
+}
+
+static bool well_placed(const struct sandbox_spec *spec, const struct mount_op *op)
+{
+	if (op == spec->mounts.items)
+		return op->kind == MOUNT_ROOT;
+	return op->kind > MOUNT_ROOT && op->kind < MOUNT_KINDS &&
+	       op->parent < (size_t)(op - spec->mounts.items) &&
+	       path_below(spec->mounts.items[op->parent].path, op->path);
+}
+
+void sandbox_spec_codec(struct codec *codec, struct sandbox_spec *spec)
+{
+	codec_list(codec, &spec->mounts);
+	vec_each(op, &spec->mounts) {
+		codec_u32(codec, &op->kind);
+		codec_u32(codec, &op->flags);
+		codec_u32(codec, &op->parent);
+		codec_text(codec, &op->path);
+		codec_text(codec, &op->source);
+		codec->failed |= !well_placed(spec, op);
+	}
+	codec_list(codec, &spec->rules);
+	vec_each(rule, &spec->rules) {
+		codec_u32(codec, &rule->access);
+		codec_text(codec, &rule->path);
+	}
+	codec_u32(codec, &spec->landlock_abi);
+	codec_bool(codec, &spec->isolate_user);
+	codec_bool(codec, &spec->probe_write);
+	codec_u64(codec, &spec->data_bytes);
+	codec_u64(codec, &spec->processes);
+}
+
+void command_spec_codec(struct codec *codec, struct command_spec *command)
+{
+	codec_strings(codec, &command->argv);
+	codec->failed |= !command->argv.len;
+	codec_strings(codec, &command->env);
+	codec_text(codec, &command->cwd);
+	codec_u64(codec, &command->timeout_ms);
+	array_each(kind, command->stdio)
+		codec_u32(codec, kind);
+	codec_bool(codec, &command->foreground);
+	codec_bool(codec, &command->has_modes);
+	codec_raw(codec, &command->modes, sizeof(command->modes));
+	codec_u32(codec, &command->size);
+}

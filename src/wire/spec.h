@@ -1,0 +1,95 @@
+/* What hutch-init is told to build and to run. The planner decides; hutch-init only carries out. */
+#pragma once
+
+#include <signal.h>
+#include <termios.h>
+
+#include "wire/codec.h"
+
+#define ISOLATED_ID 65534 /* the uid and gid of --isolate-user */
+#define PROBE_CONTENT "hutch probe\n"
+
+enum mount_kind {
+	MOUNT_ROOT,    /* always first: an empty tmpfs, read-only in the end */
+	MOUNT_BIND,    /* the host's `source` */
+	MOUNT_SCRATCH, /* an empty private directory */
+	MOUNT_PROC,
+	MOUNT_PTS,
+	MOUNT_LINK, /* a symbolic link to `source` */
+	MOUNT_FILE, /* a read-only file that holds `source` */
+	/* Guards cover what is already there, and are put back when the host replaces it. */
+	MOUNT_MASK,    /* empty and read-only */
+	MOUNT_PROTECT, /* read-only */
+	MOUNT_PIN,     /* cannot be renamed or removed */
+	MOUNT_KINDS,
+};
+
+enum {
+	MOUNT_READ_ONLY = 1 << 0,
+	MOUNT_DEVICES = 1 << 1,
+	MOUNT_DIRECTORY = 1 << 2,
+	MOUNT_CREATE = 1 << 3,   /* the parent is private, so the mount point may be made */
+	MOUNT_OPTIONAL = 1 << 4, /* skipped if nothing is there */
+	MOUNT_BASIC = 1 << 5,    /* part of every sandbox, so a failure is the host's doing */
+	MOUNT_PERSONAL = 1 << 6, /* scratch for the command's uid alone */
+};
+
+struct mount_op {
+	uint32_t kind, flags;
+	uint32_t parent; /* the earlier mount from which `path` is reached */
+	const char *path;
+	const char *source;
+};
+
+enum access {
+	ACCESS_LIST,
+	ACCESS_READ,
+	ACCESS_WRITE
+};
+
+struct access_rule {
+	uint32_t access;
+	const char *path;
+};
+
+struct sandbox_spec {
+	VEC(struct mount_op) mounts; /* none in a degraded launch */
+	VEC(struct access_rule) rules;
+	uint32_t landlock_abi;
+	bool isolate_user;
+	bool probe_write;               /* the probe must write in the working directory, too */
+	uint64_t data_bytes, processes; /* resource limits; zero is none */
+};
+
+enum stdio_kind {
+	STDIO_NULL,
+	STDIO_PASSED,
+	STDIO_RELAYED,
+	STDIO_TERMINAL
+};
+
+struct command_spec {
+	strings argv, env;
+	const char *cwd;
+	uint64_t timeout_ms;
+	uint32_t stdio[3];
+	bool foreground; /* else it gets its terminal when it first asks for it */
+	bool has_modes;
+	struct termios modes;
+	uint32_t size; /* rows << 16 | columns */
+};
+
+static inline bool mount_is_guard(const struct mount_op *op)
+{
+	return op->kind >= MOUNT_MASK;
+}
+
+static inline bool signal_ends_run(int signal)
+{
+	return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+}
+
+bool command_has_terminal(const struct command_spec *command);
+
+void sandbox_spec_codec(struct codec *codec, struct sandbox_spec *spec);
+void command_spec_codec(struct codec *codec, struct command_spec *command);
