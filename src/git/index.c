@@ -1,0 +1,159 @@
+/* Parses the format of gitformat-index(5). A sandbox may have written every byte. */
+#include "git/index.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "git/config.h"
+#include "git/repo.h"
+
+#define STAT_BYTES 40
+#define MODE_OFFSET 24
+#define MODE_SUBMODULE 0160000
+#define FLAG_EXTENDED 0x4000
+#define NAME_LEN_MASK 0xfff
+
+struct cursor {
+	const unsigned char *at;
+	size_t left;
+};
+
+/* NULL when fewer bytes are left. */
+static const unsigned char *take(struct cursor *cursor, size_t len)
+{
+	const unsigned char *taken = cursor->at;
+
+	if (len > cursor->left)
+		return NULL;
+	cursor->at += len;
+	cursor->left -= len;
+	return taken;
+}
+
+static uint32_t big_endian(const unsigned char *bytes, size_t len)
+{
+	uint32_t number = 0;
+
+	for (size_t i = 0; i < len; i++)
+		number = number << 8 | bytes[i];
+	return number;
+}
+
+/* Version 4 writes each path as how much to cut from the last one, and what to add. */
+static bool cut_previous(struct cursor *cursor, struct buf *path)
+{
+	size_t cut = 0;
+
+	for (const unsigned char *byte; (byte = take(cursor, 1)); cut = (cut + 1) << 7) {
+		cut |= *byte & 0x7fU;
+		if (cut > path->len)
+			return false;
+		if (!(*byte & 0x80)) {
+			path->len -= cut;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool take_entry(struct cursor *cursor, uint32_t version, size_t hash_bytes, struct buf *path,
+		       bool *submodule)
+{
+	const unsigned char *fixed = take(cursor, STAT_BYTES + hash_bytes + 2);
+
+	if (!fixed)
+		return false;
+	uint32_t flags = big_endian(fixed + STAT_BYTES + hash_bytes, 2);
+	*submodule = (big_endian(fixed + MODE_OFFSET, 4) & S_IFMT) == MODE_SUBMODULE;
+	if (flags & FLAG_EXTENDED && !take(cursor, 2))
+		return false;
+	if (version < 4)
+		path->len = 0;
+	else if (!cut_previous(cursor, path))
+		return false;
+
+	size_t len = strnlen((const char *)cursor->at, cursor->left);
+	if (len > USHRT_MAX - path->len)
+		return false;
+	memcpy(buf_reserve(path, len), take(cursor, len), len);
+	buf_commit(path, len);
+	/* Git believes the stated length, so the two must agree. */
+	if ((flags & NAME_LEN_MASK) != (path->len < NAME_LEN_MASK ? path->len : NAME_LEN_MASK))
+		return false;
+	return take(cursor, version < 4 ? 8 - (size_t)(cursor->at - fixed) % 8 : 1);
+}
+
+static bool take_extensions(struct arena *arena, struct cursor *cursor, size_t hash_bytes,
+			    const char **shared)
+{
+	while (cursor->left > hash_bytes) {
+		const unsigned char *header = take(cursor, 8);
+		size_t len = header ? big_endian(header + 4, 4) : 0;
+		const unsigned char *body = header ? take(cursor, len) : NULL;
+
+		if (!body)
+			return false;
+		if (memcmp(header, "link", 4) != 0 || len < hash_bytes)
+			continue;
+		*shared = "sharedindex.";
+		for (size_t i = 0; i < hash_bytes; i++)
+			*shared = arena_printf(arena, "%s%02x", *shared, body[i]);
+		return true;
+	}
+	return cursor->left == hash_bytes;
+}
+
+bool git_index_parse(struct arena *arena, const struct bytes *index, size_t hash_bytes,
+		     git_index_visitor *visit, void *context, const char **shared)
+{
+	struct cursor cursor = { (const unsigned char *)index->data, index->len };
+	const unsigned char *header = take(&cursor, 12);
+	autobuf struct buf path = { 0 };
+
+	*shared = NULL;
+	if (!header || memcmp(header, "DIRC", 4) != 0)
+		return false;
+
+	uint32_t version = big_endian(header + 4, 4);
+	if (version < 2 || version > 4)
+		return false;
+	for (uint32_t left = big_endian(header + 8, 4); left; left--) {
+		bool submodule;
+
+		if (!take_entry(&cursor, version, hash_bytes, &path, &submodule))
+			return false;
+		visit(context, path.data, submodule);
+	}
+	return take_extensions(arena, &cursor, hash_bytes, shared);
+}
+
+static size_t hash_bytes_of(struct arena *arena, const char *git_dir)
+{
+	const char *common_dir = git_common_dir(arena, git_dir);
+	git_config config = git_config_load(arena, path_join(arena, common_dir, "config"));
+	const char *format = git_config_get(&config, "extensions.objectformat");
+
+	return format && text_equal(format, "sha256") ? 32 : 20;
+}
+
+bool git_index_visit(const char *git_dir, git_index_visitor *visit, void *context)
+{
+	autoarena struct arena arena = { 0 };
+	size_t hash_bytes = hash_bytes_of(&arena, git_dir);
+	const char *name = "index";
+
+	for (int part = 0; part < 2 && name; part++) {
+		struct bytes index;
+
+		if (file_read(&arena, AT_FDCWD, path_join(&arena, git_dir, name),
+			      GIT_INDEX_MAX_BYTES, &index) < 0)
+			return errno == ENOENT;
+		if (!git_index_parse(&arena, &index, hash_bytes, visit, context, &name))
+			return false;
+	}
+	return true;
+}
