@@ -11,7 +11,6 @@ struct host {
 	gid_t gid;
 	const char *user;      /* the caller's name, or one made up for a uid without */
 	const char *passwd;    /* the text of /etc/passwd */
-	bool in_passwd;        /* which has a line for the uid */
 	const char *home;      /* $HOME, normalised */
 	const char *real_home; /* and without links */
 	const char *cwd;
@@ -22,5 +21,7 @@ struct host {
 
 int host_inspect(struct arena *arena, struct host *host, struct err *err);
 
+/* The text of a passwd or group file; "" when it cannot be read. */
+const char *host_accounts(struct arena *arena, const char *path);
 /* In the text of a passwd or group file, the name that has `id`, or NULL. */
 const char *host_account_name(struct arena *arena, const char *accounts, unsigned id);

@@ -1,0 +1,95 @@
+/* The few files under /etc that must read differently inside. The host's /etc is trusted. */
+#include <glob.h>
+
+#include "base/text.h"
+#include "plan/view.h"
+
+#define SSH_FILES_MAX 64
+#define SSH_FILE_MAX_BYTES ((size_t)1 << 20)
+
+static void replace_file(struct view *view, const char *path, const char *content)
+{
+	struct resolved found;
+
+	if (path_resolve(view->arena, path, &found) == 0 && view_shows(view, found.path) &&
+	    !view_can_write(view, found.path))
+		vec_push(view->arena, &view->files, (struct plan_file){ found.path, content });
+}
+
+static void add_account(struct view *view, const char *path, const char *accounts, unsigned id,
+			const char *line)
+{
+	const char *separator = !*accounts || text_ends_with(accounts, "\n") ? "" : "\n";
+
+	if (!host_account_name(view->arena, accounts, id))
+		replace_file(view, path,
+			     arena_printf(view->arena, "%s%s%s\n", accounts, separator, line));
+}
+
+/* ssh, git and whoami give up on a uid without a name. */
+static void name_the_caller(struct view *view)
+{
+	const struct host *host = view->host;
+	const char *home = strpbrk(view->home, ":\n") ? "/" : view->home;
+
+	if (view->policy->isolate_user)
+		return;
+	add_account(view, "/etc/passwd", host->passwd, host->uid,
+		    arena_printf(view->arena, "%s:x:%u:%u:%s:%s:/bin/sh", host->user, host->uid,
+				 host->gid, host->user, home));
+	add_account(view, "/etc/group", host_accounts(view->arena, "/etc/group"), host->gid,
+		    arena_printf(view->arena, "%s:x:%u:", host->user, host->gid));
+}
+
+static void list_included(struct view *view, const char *text, strings *files)
+{
+	strings lines = text_split(view->arena, text, "\n");
+
+	vec_each(line, &lines) {
+		const char *start = *line + strspn(*line, " \t");
+
+		if (strncasecmp(start, "include", strlen("include")) != 0)
+			continue;
+
+		strings patterns = text_split(view->arena, start + strlen("include"), " \t=\"");
+		vec_each(pattern, &patterns) {
+			glob_t matches;
+
+			if (glob(path_join(view->arena, "/etc/ssh", *pattern), 0, NULL, &matches) ==
+			    0)
+				for (size_t i = 0; i < matches.gl_pathc; i++)
+					strings_add(view->arena, files,
+						    arena_strdup(view->arena, matches.gl_pathv[i]));
+			globfree(&matches);
+		}
+	}
+}
+
+/*
+ * ssh refuses an included file unless root or the user owns it, and root's files belong to nobody
+ * inside. Copies belong to the user.
+ */
+static void copy_ssh_includes(struct view *view)
+{
+	strings files = { 0 };
+
+	vec_push(view->arena, &files, "/etc/ssh/ssh_config");
+	for (size_t i = 0; i < files.len && i < SSH_FILES_MAX; i++) {
+		struct bytes text;
+
+		if (file_read(view->arena, AT_FDCWD, files.items[i], SSH_FILE_MAX_BYTES, &text) < 0)
+			continue;
+		if (i > 0)
+			replace_file(view, files.items[i], text.data);
+		list_included(view, text.data, &files);
+	}
+}
+
+void plan_etc(struct view *view)
+{
+	if (view->request->degraded)
+		return;
+	name_the_caller(view);
+	if (view->host->uid != 0)
+		copy_ssh_includes(view);
+}

@@ -1,0 +1,132 @@
+/* Expands the patterns of --hide. The trees it walks may be a sandbox's work. */
+#include <errno.h>
+#include <fnmatch.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "plan/view.h"
+
+#define HIDDEN_MAX 4096
+
+struct step {
+	const char *dir;
+	size_t part; /* of the pattern, to be matched in `dir` */
+};
+
+struct expansion {
+	struct view *view;
+	const struct policy_text *asked;
+	strings parts;
+	VEC(struct step) pending;
+	size_t *hidden;
+};
+
+/* A path that cannot be examined might hold what the user wants hidden, unless it is closed to us.
+ */
+static bool harmless_failure(const struct view *view, const char *path)
+{
+	return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ||
+	       (errno == EACCES && !view_can_write(view, path));
+}
+
+static int hide(struct expansion *expansion, const char *path, struct err *err)
+{
+	struct view *view = expansion->view;
+	const char *root = view->request->workspace->root;
+	struct resolved found;
+
+	if (path_resolve(view->arena, path, &found) < 0)
+		return harmless_failure(view, path) ? 0 : fail(err, errno, "examine %s", path);
+	if (text_equal(found.path, "/") || (root && path_below(found.path, root)))
+		return fail(err, 0, "%s holds the workspace, which cannot be hidden", found.path);
+	if (++*expansion->hidden > HIDDEN_MAX)
+		return fail(err, 0, "more than %d paths match; hide their directories instead",
+			    HIDDEN_MAX);
+	view_guard(view, MOUNT_MASK, &found, expansion->asked->origin);
+	return 0;
+}
+
+static void visit_later(struct expansion *expansion, const char *dir, const char *name, size_t part)
+{
+	struct arena *arena = expansion->view->arena;
+
+	vec_push(arena, &expansion->pending, (struct step){ path_join(arena, dir, name), part });
+}
+
+static bool is_directory(DIR *listing, const struct dirent *entry)
+{
+	struct stat st;
+
+	if (entry->d_type != DT_UNKNOWN)
+		return entry->d_type == DT_DIR;
+	return fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISDIR(st.st_mode);
+}
+
+static int match_entries(struct expansion *expansion, struct step step, struct err *err)
+{
+	const char *part = expansion->parts.items[step.part];
+	bool any_depth = text_equal(part, "**") && step.part + 1 < expansion->parts.len;
+	autoclosedir DIR *listing = opendir(step.dir);
+
+	if (!listing)
+		return harmless_failure(expansion->view, step.dir)
+			       ? 0
+			       : fail(err, errno, "list %s", step.dir);
+	if (any_depth)
+		visit_later(expansion, step.dir, "", step.part + 1);
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		const char *name = entry->d_name;
+
+		if (text_equal(name, ".") || text_equal(name, ".."))
+			continue;
+		/* "**" follows no link, so it ends, and it leaves git's own files alone. */
+		if (any_depth && is_directory(listing, entry) && !text_equal(name, ".git"))
+			visit_later(expansion, step.dir, name, step.part);
+		else if (!any_depth && (fnmatch(part, name, 0) == 0 || text_equal(part, name)))
+			visit_later(expansion, step.dir, name, step.part + 1);
+	}
+	return 0;
+}
+
+static int expand(struct expansion *expansion, struct err *err)
+{
+	struct view *view = expansion->view;
+	struct policy_text start = *expansion->asked;
+	const char *pattern = start.text;
+
+	/* Only what the user wrote is a pattern, not the directory that it is relative to. */
+	start.text = pattern[0] == '/' ? "/" : ".";
+	if (text_equal(pattern, "~") || text_after(pattern, "~/")) {
+		start.text = "~";
+		pattern++;
+	}
+	expansion->parts = text_split(view->arena, pattern, "/");
+	visit_later(expansion, path_normalise(view->arena, plan_user_path(view, &start)), "", 0);
+
+	while (expansion->pending.len) {
+		struct step step = expansion->pending.items[--expansion->pending.len];
+
+		if (step.part == expansion->parts.len) {
+			if (hide(expansion, step.dir, err) < 0)
+				return -1;
+		} else if (!strpbrk(expansion->parts.items[step.part], "*?[")) {
+			visit_later(expansion, step.dir, expansion->parts.items[step.part],
+				    step.part + 1);
+		} else if (match_entries(expansion, step, err) < 0) {
+			return -1;
+		}
+	}
+	return 0;
+}
+
+int plan_hidden(struct view *view, struct err *err)
+{
+	size_t hidden = 0;
+
+	vec_each(asked, &view->policy->hide)
+		if (expand(&(struct expansion){ .view = view, .asked = asked, .hidden = &hidden },
+			   err) < 0)
+			return fail_context(err, "%s", asked->origin);
+	return 0;
+}

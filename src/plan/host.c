@@ -1,0 +1,105 @@
+/* Reads the caller's identity and directories. The environment is the caller's, and trusted. */
+#include "plan/host.h"
+
+#include <limits.h>
+#include <pwd.h>
+
+#include "base/file.h"
+#include "base/landlock.h"
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+
+#define ACCOUNTS_MAX_BYTES ((size_t)16 << 20)
+
+const char *host_account_name(struct arena *arena, const char *accounts, unsigned id)
+{
+	const char *wanted = arena_printf(arena, ":%u:", id);
+
+	for (const char *line = accounts; *line; line += strspn(line, "\n")) {
+		size_t name_len = strcspn(line, ":\n");
+		const char *password = line + name_len + (line[name_len] == ':');
+
+		if (name_len && text_after(password + strcspn(password, ":\n"), wanted))
+			return arena_copy(arena, line, name_len);
+		line += strcspn(line, "\n");
+	}
+	return NULL;
+}
+
+const char *host_accounts(struct arena *arena, const char *path)
+{
+	struct bytes text;
+
+	return file_read(arena, AT_FDCWD, path, ACCOUNTS_MAX_BYTES, &text) < 0 ? "" : text.data;
+}
+
+/* Accounts from a directory service are not in the file, but $USER knows their name. */
+static const char *invent_name(struct arena *arena, const struct host *host)
+{
+	static const char allowed[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._@-";
+	const char *name = getenv("USER");
+
+	if (name && *name && *name != '-' && !name[strspn(name, allowed)] &&
+	    !strstr(arena_printf(arena, "\n%s", host->passwd), arena_printf(arena, "\n%s:", name)))
+		return name;
+	return arena_printf(arena, "user%u", host->uid);
+}
+
+static const char *absolute_variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && value[0] == '/' ? value : NULL;
+}
+
+static void find_home(struct arena *arena, struct host *host)
+{
+	const char *home = absolute_variable("HOME");
+	const struct passwd *account = home ? NULL : getpwuid(host->uid);
+
+	if (account && account->pw_dir[0] == '/')
+		home = account->pw_dir;
+	host->home = home ? path_normalise(arena, home) : "/";
+	/* Containers give "/" to a uid without a home, and that cannot be made private. */
+	if (text_equal(host->home, "/"))
+		host->home = path_join(arena, "/home", host->user);
+	host->real_home = path_resolve_partly(arena, host->home);
+}
+
+static const char *find_state_dir(struct arena *arena, const struct host *host)
+{
+	const char *base = absolute_variable("XDG_STATE_HOME");
+
+	if (!base && access(host->real_home, W_OK) < 0)
+		return path_resolve_partly(
+			arena, arena_printf(arena, "%s/hutch-%u",
+					    access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp",
+					    host->uid));
+	if (!base)
+		base = path_join(arena, host->real_home, ".local/state");
+	return path_resolve_partly(arena, path_join(arena, base, "hutch"));
+}
+
+int host_inspect(struct arena *arena, struct host *host, struct err *err)
+{
+	char cwd[PATH_MAX];
+
+	*host = (struct host){ .uid = geteuid(), .gid = getegid(), .landlock_abi = landlock_abi() };
+	if (!getcwd(cwd, sizeof(cwd)))
+		return fail(err, errno, "find the current directory (cd to one that exists)");
+	host->cwd = arena_strdup(arena, cwd);
+	host->passwd = host_accounts(arena, "/etc/passwd");
+	host->user = host_account_name(arena, host->passwd, host->uid);
+	if (!host->user)
+		host->user = invent_name(arena, host);
+	find_home(arena, host);
+
+	const char *config_home = absolute_variable("XDG_CONFIG_HOME");
+	host->config_dir = path_join(
+		arena, config_home ? config_home : path_join(arena, host->home, ".config"),
+		"hutch");
+	host->state_dir = find_state_dir(arena, host);
+	return 0;
+}

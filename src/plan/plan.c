@@ -1,0 +1,130 @@
+/* Runs the planner's steps in order, and settles who the command is and where it starts. */
+#include <errno.h>
+
+#include "base/text.h"
+#include "plan/view.h"
+
+/* A host sandbox runs as the caller, so `process` can only agree with that. */
+static int check_process_id(const struct policy_text *asked, unsigned own, struct err *err)
+{
+	uint64_t id;
+
+	if (!asked->text || !text_to_u64(asked->text, &id) || id == own)
+		return 0;
+	return fail(
+		err, 0,
+		"%s: the command runs as %u here, not as %s; write `sandbox`, or remove the key",
+		asked->origin, own, asked->text);
+}
+
+static int check_policy(const struct view *view, struct err *err)
+{
+	const struct openshell *openshell = &view->policy->openshell;
+	bool isolated = view->policy->isolate_user;
+
+	if (openshell->landlock_required && !view->host->landlock_abi)
+		return fail(err, 0,
+			    "the policy has landlock.compatibility: hard_requirement, and this "
+			    "kernel has no "
+			    "Landlock; it needs Linux 5.13 with landlock in its lsm= list");
+	if (check_process_id(&openshell->run_as_user, isolated ? ISOLATED_ID : view->host->uid,
+			     err) < 0)
+		return -1;
+	return check_process_id(&openshell->run_as_group, isolated ? ISOLATED_ID : view->host->gid,
+				err);
+}
+
+/* Root's right to others' files is a capability, and the command has none in either launch. */
+static int check_root_owns(const struct view *view, const char *dir, struct err *err)
+{
+	struct stat st;
+
+	if (view->host->uid != 0 || view->policy->isolate_user || !dir || !view_shows(view, dir) ||
+	    stat(dir, &st) < 0 || st.st_uid == 0)
+		return 0;
+	return fail(
+		err, 0,
+		"%s is owned by uid %u, and root has no capabilities in a sandbox with which to "
+		"use "
+		"another owner's files; run hutch as that user (sudo -u '#%u' hutch run ...), or "
+		"chown the workspace",
+		dir, st.st_uid, st.st_uid);
+}
+
+static bool caller_can_write(const struct host *host, const char *dir)
+{
+	struct stat st;
+
+	if (access(dir, W_OK | X_OK) < 0 || stat(dir, &st) < 0)
+		return false;
+	return host->uid != 0 || (st.st_uid == 0 && st.st_mode & S_IWUSR);
+}
+
+static int choose_cwd(struct view *view, struct err *err)
+{
+	const struct policy_text *asked = &view->policy->workdir;
+	const char *root = view->request->workspace->root;
+	struct plan *plan = view->plan;
+
+	plan->cwd = view->host->cwd;
+	if (asked->text) {
+		plan->cwd = path_resolve_partly(view->arena, plan_user_path(view, asked));
+		const char *in_home = path_below(view->host->real_home, plan->cwd);
+
+		if (view->request->degraded && in_home && !view_shows(view, plan->cwd))
+			plan->cwd = path_join(view->arena, view->home, in_home);
+		else if (view->request->degraded && text_equal(plan->cwd, "/tmp"))
+			plan->cwd = view->tmp_dir;
+	} else if (!view_shows(view, plan->cwd)) {
+		vec_push(view->arena, &plan->notices,
+			 arena_printf(view->arena,
+				      "%s is not shared%s; working in the private home", plan->cwd,
+				      root ? ", as the policy leaves the workspace out"
+					   : ", as it holds more than a project"));
+		plan->cwd = view->home;
+	}
+	if (check_root_owns(view, root, err) < 0)
+		return -1;
+	return root && path_below(root, plan->cwd) ? check_root_owns(view, plan->cwd, err) : 0;
+}
+
+static bool probe_can_write(const struct view *view)
+{
+	const char *cwd = view->plan->cwd;
+
+	vec_each(guard, &view->guards)
+		if (guard->kind != MOUNT_PIN && path_below(guard->path, cwd))
+			return false;
+	return view_can_write(view, cwd) && caller_can_write(view->host, cwd);
+}
+
+int plan_make(struct arena *arena, const struct plan_request *request, struct plan *plan,
+	      struct err *err)
+{
+	struct view view = { .arena = arena,
+			     .request = request,
+			     .host = request->host,
+			     .policy = request->policy,
+			     .plan = plan };
+	autobuf struct buf git_settings = { 0 };
+
+	*plan = (struct plan){ .spec = { .landlock_abi = request->host->landlock_abi,
+					 .isolate_user = request->policy->isolate_user } };
+	if (check_policy(&view, err) < 0)
+		return -1;
+	plan_system(&view);
+	if (plan_grants(&view, err) < 0 || choose_cwd(&view, err) < 0)
+		return -1;
+	plan_toolchains(&view);
+	if (plan_hidden(&view, err) < 0)
+		return -1;
+	plan_secrets(&view);
+	plan_git_identity(&view, &git_settings);
+	if (plan_protections(&view, err) < 0)
+		return -1;
+	plan_git_settings(&view, &git_settings);
+	plan_etc(&view);
+	plan_environment(&view);
+	plan->spec.probe_write = probe_can_write(&view);
+	return request->degraded ? plan_rules(&view, err) : plan_mounts(&view, err);
+}

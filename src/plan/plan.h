@@ -1,0 +1,44 @@
+/* From a policy and a host to the data that a launch carries out and --dry-run prints. */
+#pragma once
+
+#include "git/repo.h"
+#include "plan/workspace.h"
+#include "policy/policy.h"
+#include "wire/spec.h"
+
+struct plan_request {
+	const struct host *host;
+	const struct workspace *workspace;
+	const struct policy *policy;
+	const char *name;    /* of the run */
+	const char *run_dir; /* holds a degraded run's private files */
+	bool degraded;
+};
+
+/* A file that the sandbox sees in a directory of its own. */
+struct plan_file {
+	const char *path, *content;
+};
+
+/* What the keeper looks after, because mounts cannot. */
+struct watch_list {
+	struct git_survey git;
+	strings roots;        /* where the survey starts */
+	strings sealed_hooks; /* hook directories that are mounted read-only */
+	strings lifted;       /* what the user opened with --write */
+	strings files;        /* could make the host run code; changes are reported */
+};
+
+struct plan {
+	struct sandbox_spec spec;
+	strings env;
+	const char *cwd;
+	struct watch_list watch;
+	strings make_dirs;           /* on the host, before the launch */
+	VEC(struct plan_file) files; /* the same, for a degraded launch */
+	strings notices;
+};
+
+/* Reads the host and changes nothing on it, except for a cache. */
+int plan_make(struct arena *arena, const struct plan_request *request, struct plan *plan,
+	      struct err *err);

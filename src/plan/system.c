@@ -1,0 +1,125 @@
+/* What every host sandbox has: the system's directories, a few devices, and private space. */
+#include "base/text.h"
+#include "plan/view.h"
+
+/* Never all of /nix or /var, which hold the sockets of daemons. */
+static const char *const system_dirs[] = {
+	"/usr",
+	"/bin",
+	"/sbin",
+	"/lib",
+	"/lib32",
+	"/lib64",
+	"/libx32",
+	"/etc",
+	"/opt",
+	"/sys",
+	"/nix/store",
+	"/gnu/store",
+	"/var/cache/fontconfig",
+	"/var/lib/ca-certificates",
+	"/var/lib/dpkg",
+};
+
+static const char *const devices[] = {
+	"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
+};
+
+static const struct path_link standard_links[] = {
+	{ "/dev/fd", "/proc/self/fd" },       { "/dev/stdin", "/proc/self/fd/0" },
+	{ "/dev/stdout", "/proc/self/fd/1" }, { "/dev/stderr", "/proc/self/fd/2" },
+	{ "/dev/ptmx", "pts/ptmx" },          { "/var/run", "../run" },
+};
+
+static void add_private(struct view *view, enum share_kind kind, const char *path, uint32_t flags)
+{
+	vec_push(view->arena, &view->shares,
+		 (struct share){ .kind = kind,
+				 .rank = RANK_PRIVATE,
+				 .path = path,
+				 .private = true,
+				 .flags = flags | MOUNT_DIRECTORY | MOUNT_BASIC });
+}
+
+/* A directory of hutch's own on the host, which the keeper makes. */
+static void add_stored(struct view *view, const char *path, const char *source, uint32_t flags)
+{
+	vec_push(view->arena, &view->plan->make_dirs, source);
+	vec_push(view->arena, &view->shares,
+		 (struct share){ .kind = SHARE_HOST,
+				 .rank = RANK_PRIVATE,
+				 .path = path,
+				 .source = source,
+				 .private = true,
+				 .flags = flags | MOUNT_DIRECTORY });
+}
+
+static const char *stored_home(const struct view *view)
+{
+	/* Files of a subordinate uid would be beyond the caller's power to remove. */
+	if (view->policy->home == HOME_FRESH || view->policy->isolate_user)
+		return NULL;
+	return path_join(view->arena, view->request->workspace->state_dir, "home");
+}
+
+static void add_mounted_space(struct view *view)
+{
+	const struct host *host = view->host;
+	const char *stored = stored_home(view);
+	const char *runtime_dir = arena_printf(
+		view->arena, "/run/user/%u", view->policy->isolate_user ? ISOLATED_ID : host->uid);
+
+	view->home = host->home;
+	view->tmp_dir = "/tmp";
+	view->own_dir = "/run/hutch";
+	add_private(view, SHARE_PROC, "/proc", 0);
+	add_private(view, SHARE_PTS, "/dev/pts", 0);
+	add_private(view, SHARE_SCRATCH, "/dev/shm", 0);
+	add_private(view, SHARE_SCRATCH, "/var/tmp", 0);
+	add_private(view, SHARE_SCRATCH, runtime_dir, MOUNT_PERSONAL);
+	view_setenv(view, "XDG_RUNTIME_DIR", runtime_dir);
+	if (!text_equal(host->real_home, "/tmp"))
+		add_private(view, SHARE_SCRATCH, "/tmp", 0);
+	array_each(link, standard_links)
+		vec_push(view->arena, &view->links, *link);
+
+	if (stored)
+		add_stored(view, host->real_home, stored, 0);
+	else
+		add_private(view, SHARE_SCRATCH, host->real_home, MOUNT_PERSONAL);
+	if (!text_equal(host->home, host->real_home))
+		vec_push(view->arena, &view->links,
+			 (struct path_link){ host->home, host->real_home });
+}
+
+/* Nothing can be mounted, so private space is where it really lies, and /proc is the host's. */
+static void add_unmounted_space(struct view *view)
+{
+	const char *run_dir = view->request->run_dir, *stored = stored_home(view);
+	struct resolved proc;
+
+	view->home = stored ? stored : path_join(view->arena, run_dir, "home");
+	view->tmp_dir = path_join(view->arena, run_dir, "tmp");
+	view->own_dir = path_join(view->arena, run_dir, "etc");
+	add_stored(view, view->home, view->home, 0);
+	add_stored(view, view->tmp_dir, view->tmp_dir, 0);
+	add_stored(view, view->own_dir, view->own_dir, MOUNT_READ_ONLY);
+	if (path_resolve(view->arena, "/proc", &proc) == 0)
+		view_share(view, &proc, RANK_SYSTEM, false, NULL);
+}
+
+void plan_system(struct view *view)
+{
+	struct resolved found;
+
+	array_each(dir, system_dirs)
+		if (path_resolve(view->arena, *dir, &found) == 0)
+			view_share(view, &found, RANK_SYSTEM, false, NULL);
+	array_each(device, devices)
+		if (path_resolve(view->arena, *device, &found) == 0)
+			view_share(view, &found, RANK_SYSTEM, true, NULL);
+	if (view->request->degraded)
+		add_unmounted_space(view);
+	else
+		add_mounted_space(view);
+}

@@ -1,0 +1,122 @@
+/* Questions about a view, and additions to it. */
+#include "plan/view.h"
+
+#include "base/text.h"
+
+bool share_is_host(const struct share *share)
+{
+	return share->kind == SHARE_HOST && !share->private &&
+	       text_equal(share->path, share->source);
+}
+
+void view_share(struct view *view, const struct resolved *found, unsigned rank, bool writable,
+		const char *origin)
+{
+	uint32_t flags = (writable ? 0 : MOUNT_READ_ONLY) |
+			 (S_ISDIR(found->stat.st_mode) ? MOUNT_DIRECTORY : 0) |
+			 (path_below("/dev", found->path) ? MOUNT_DEVICES : 0) |
+			 (rank == RANK_SYSTEM ? MOUNT_BASIC : 0);
+
+	vec_push(
+		view->arena, &view->shares,
+		(struct share){ SHARE_HOST, rank, flags, found->path, found->path, origin, false });
+	vec_each(link, &found->links)
+		vec_push(view->arena, &view->links, *link);
+}
+
+void view_guard(struct view *view, enum mount_kind kind, const struct resolved *found,
+		const char *origin)
+{
+	vec_push(view->arena, &view->guards,
+		 (struct guard){ kind, found->path, origin, S_ISDIR(found->stat.st_mode) });
+	/* The host goes by the name, so the links on the way must stay what they are. */
+	vec_each(link, &found->links)
+		vec_push(view->arena, &view->guards,
+			 (struct guard){ .kind = MOUNT_PIN, .path = link->path });
+}
+
+void view_mask(struct view *view, const char *path)
+{
+	struct resolved found;
+
+	if (path_resolve(view->arena, path, &found) < 0 || !view_shows(view, found.path))
+		return;
+
+	const struct share *share = view_covering(view, found.path);
+	if (share->rank < RANK_WORKSPACE || !text_equal(share->path, found.path))
+		view_guard(view, MOUNT_MASK, &found, NULL);
+}
+
+const struct share *view_covering(const struct view *view, const char *path)
+{
+	const struct share *best = NULL;
+
+	vec_each(share, &view->shares) {
+		if (!path_below(share->path, path))
+			continue;
+		if (!best || strlen(share->path) > strlen(best->path) ||
+		    (text_equal(share->path, best->path) && share->rank > best->rank))
+			best = share;
+	}
+	return best;
+}
+
+bool view_shows(const struct view *view, const char *host_path)
+{
+	const struct share *share = view_covering(view, host_path);
+
+	/* Without mounts nothing private lies over a shared tree, so any share shows it. */
+	if (view->request->degraded)
+		vec_each(outer, &view->shares)
+			if (share_is_host(outer) && path_below(outer->path, host_path))
+				return true;
+	return share && share_is_host(share);
+}
+
+bool view_can_write(const struct view *view, const char *host_path)
+{
+	const struct share *share = view_covering(view, host_path);
+
+	return share && share_is_host(share) && share_is_writable(share);
+}
+
+bool view_lifts(const struct view *view, const char *host_path)
+{
+	const struct share *share = view_covering(view, host_path);
+
+	return share && share->origin && share_is_writable(share) &&
+	       text_equal(share->path, host_path);
+}
+
+const struct path_link *view_writable_link(const struct view *view, const struct resolved *found)
+{
+	const char *root = view->request->workspace->root;
+
+	/* A workspace that is read-only today was writable in other runs. */
+	vec_each(link, &found->links)
+		if (view_can_write(view, link->path) || (root && path_below(root, link->path)))
+			return link;
+	return NULL;
+}
+
+void view_setenv(struct view *view, const char *name, const char *value)
+{
+	const char *prefix = arena_printf(view->arena, "%s=", name);
+	const char *entry = arena_printf(view->arena, "%s%s", prefix, value);
+
+	vec_each(known, &view->plan->env) {
+		if (text_after(*known, prefix)) {
+			*known = entry;
+			return;
+		}
+	}
+	vec_push(view->arena, &view->plan->env, entry);
+}
+
+const char *view_own_file(struct view *view, const char *name, const char *content)
+{
+	const char *path = path_join(view->arena, view->own_dir, name);
+
+	vec_push(view->arena, &view->files, (struct plan_file){ path, content });
+	return path;
+}

@@ -1,0 +1,106 @@
+/*
+ * The planner's working state: what the sandbox is to see, before it is laid out as mounts or as
+ * Landlock rules alone. Host paths here are free of links.
+ */
+#pragma once
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "plan/plan.h"
+
+enum share_kind {
+	SHARE_HOST,
+	SHARE_SCRATCH,
+	SHARE_PROC,
+	SHARE_PTS
+};
+
+/* Of two shares at one path the higher rank wins. */
+enum share_rank {
+	RANK_TOOL,
+	RANK_SYSTEM,
+	RANK_PRIVATE,
+	RANK_WORKSPACE,
+	RANK_GRANT, /* plus twice the policy layer, plus one for read-only */
+};
+
+struct share {
+	enum share_kind kind;
+	unsigned rank;
+	uint32_t flags; /* MOUNT_READ_ONLY and the like */
+	const char *path;
+	const char *source; /* on the host */
+	const char *origin; /* where the user asked for it; NULL for a default */
+	bool private;       /* the source is hutch's own */
+};
+
+struct guard {
+	enum mount_kind kind;
+	const char *path;   /* on the host */
+	const char *origin; /* as in a share */
+	bool directory;
+};
+
+struct view {
+	struct arena *arena;
+	const struct plan_request *request;
+	const struct host *host;
+	const struct policy *policy;
+	struct plan *plan;
+
+	VEC(struct share) shares;
+	VEC(struct guard) guards;
+	VEC(struct path_link) links;
+	VEC(struct plan_file) files;
+	const char *home, *tmp_dir, *own_dir; /* as the command sees them */
+	const char *global_hooks_path;        /* core.hooksPath of the user's git settings */
+	bool has_other_worktrees;
+};
+
+static inline bool share_is_writable(const struct share *share)
+{
+	return !(share->flags & MOUNT_READ_ONLY);
+}
+
+/* A host tree at its own path, as opposed to private space or a second name. */
+bool share_is_host(const struct share *share);
+
+void view_share(struct view *view, const struct resolved *found, unsigned rank, bool writable,
+		const char *origin);
+void view_guard(struct view *view, enum mount_kind kind, const struct resolved *found,
+		const char *origin);
+/* Masks a host path if it exists and some share shows it, unless the user named just that path. */
+void view_mask(struct view *view, const char *path);
+/* The innermost share that holds `path`, or NULL. */
+const struct share *view_covering(const struct view *view, const char *path);
+bool view_shows(const struct view *view, const char *host_path);
+bool view_can_write(const struct view *view, const char *host_path);
+/* Whether the user named exactly this path with --write. */
+bool view_lifts(const struct view *view, const char *host_path);
+/* The first link on the way to `found` that a sandbox can write, or NULL. */
+const struct path_link *view_writable_link(const struct view *view, const struct resolved *found);
+void view_setenv(struct view *view, const char *name, const char *value);
+/* Adds a file to the sandbox's own directory and gives its path there. */
+const char *view_own_file(struct view *view, const char *name, const char *content);
+
+/* The absolute form of a path in the policy. */
+const char *plan_user_path(const struct view *view, const struct policy_text *path);
+
+/* The steps of plan_make(), in order. */
+void plan_system(struct view *view);
+int plan_grants(struct view *view, struct err *err);
+void plan_toolchains(struct view *view);
+int plan_hidden(struct view *view, struct err *err);
+void plan_secrets(struct view *view);
+void plan_git_identity(struct view *view, struct buf *settings);
+int plan_protections(struct view *view, struct err *err);
+void plan_git_settings(struct view *view, struct buf *settings);
+void plan_etc(struct view *view);
+void plan_environment(struct view *view);
+int plan_mounts(struct view *view, struct err *err);
+int plan_rules(struct view *view, struct err *err);
+
+/* Of `paths` in the work tree, those that git tracks or that hold a file it tracks. */
+strings tracked_paths(const struct view *view, const struct git_dir *repository,
+		      const strings *paths);

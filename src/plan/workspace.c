@@ -1,0 +1,99 @@
+/*
+ * Finds the workspace. Its .git may be an earlier sandbox's work, so a git directory elsewhere
+ * counts only if that directory, which the sandbox could not write, names the workspace in return.
+ */
+#include "plan/workspace.h"
+
+#include <unistd.h>
+
+#include "base/sha256.h"
+#include "base/text.h"
+#include "git/config.h"
+#include "git/repo.h"
+
+/* These hold far more than a project: everything, all of the home, or the kernel's files. */
+static bool too_wide(const struct host *host, const char *dir)
+{
+	return path_below(dir, host->real_home) || path_below("/proc", dir) ||
+	       path_below("/sys", dir) ||
+	       (path_below("/dev", dir) && !text_after(dir, "/dev/shm/")) ||
+	       text_equal(dir, "/run") || path_below(host->state_dir, dir);
+}
+
+/* Anyone can leave a .git in /tmp; one that is another user's must not widen the workspace. */
+static bool is_work_tree(struct arena *arena, const struct host *host, const char *dir)
+{
+	struct stat git, here;
+
+	if (stat(path_join(arena, dir, ".git"), &git) < 0)
+		return false;
+	if (S_ISDIR(git.st_mode) && access(path_join(arena, dir, ".git/HEAD"), F_OK) < 0)
+		return false;
+	return git.st_uid == host->uid ||
+	       (stat(host->cwd, &here) == 0 && git.st_uid == here.st_uid);
+}
+
+static bool names_back(struct arena *arena, const char *git_dir, const char *root)
+{
+	struct resolved found;
+	struct bytes back;
+
+	if (git_worktree_owner(arena, git_dir) &&
+	    file_read_untrusted(arena, AT_FDCWD, path_join(arena, git_dir, "gitdir"), 4096,
+				&back) == 0) {
+		const char *tree =
+			path_parent(arena, path_join(arena, git_dir, text_trim_end(back.data)));
+
+		return path_resolve(arena, tree, &found) == 0 && text_equal(found.path, root);
+	}
+
+	git_config config = git_config_load(arena, path_join(arena, git_dir, "config"));
+	const char *tree = git_config_get(&config, "core.worktree");
+	return tree && path_resolve(arena, path_join(arena, git_dir, tree), &found) == 0 &&
+	       text_equal(found.path, root);
+}
+
+static void find_git_dirs(struct arena *arena, const struct host *host, struct workspace *workspace)
+{
+	const char *git_dir = git_dir_of(arena, workspace->root);
+
+	if (!git_dir)
+		return;
+	if (path_below(workspace->root, git_dir)) {
+		workspace->git_dir = workspace->common_dir = git_dir;
+		return;
+	}
+
+	const char *owner = git_worktree_owner(arena, git_dir);
+	const char *common_dir = owner ? owner : git_dir;
+	/* Both may have been planted in a directory that some run was granted. */
+	if (!names_back(arena, git_dir, workspace->root) || too_wide(host, common_dir) ||
+	    access(path_join(arena, common_dir, "objects"), F_OK) < 0 ||
+	    access(path_join(arena, common_dir, "HEAD"), F_OK) < 0) {
+		workspace->unproven_git_dir = git_dir;
+		return;
+	}
+	workspace->git_dir = git_dir;
+	workspace->common_dir = common_dir;
+	workspace->repository = text_equal(path_name(common_dir), ".git")
+					? path_parent(arena, common_dir)
+					: common_dir;
+}
+
+void workspace_find(struct arena *arena, const struct host *host, struct workspace *workspace)
+{
+	*workspace = (struct workspace){ .repository = host->real_home };
+	if (!too_wide(host, host->cwd)) {
+		const char *dir = host->cwd;
+
+		while (!too_wide(host, dir) && !is_work_tree(arena, host, dir))
+			dir = path_parent(arena, dir);
+		workspace->root = workspace->repository = too_wide(host, dir) ? host->cwd : dir;
+		find_git_dirs(arena, host, workspace);
+	}
+
+	const char *repository = workspace->repository;
+	workspace->state_dir =
+		arena_printf(arena, "%s/repos/%.40s-%.32s", host->state_dir, path_name(repository),
+			     sha256_hex(arena, repository, strlen(repository)));
+}
