@@ -1,0 +1,85 @@
+/* Seccomp, resource limits and the loss of privilege. The spec is trusted. */
+#include "init/confine.h"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "base/landlock.h"
+#include "base/scope.h"
+#include "filters.h"
+
+static int load_filter(const struct sock_filter *code, size_t len, struct err *err)
+{
+	struct sock_fprog program = { (unsigned short)len, (struct sock_filter *)code };
+
+	/* Without SPEC_ALLOW, kernels before 5.16 slow every filtered process down. */
+	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+		    &program) < 0)
+		return fail(err, errno, "load the seccomp filter");
+	return 0;
+}
+
+int confine_system_calls(bool mapped, struct err *err)
+{
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return fail(err, errno, "set no_new_privs");
+	/* Only those who hold capabilities may shrink the set; for the rest no_new_privs does. */
+	for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
+		capability++;
+	return mapped ? load_filter(filter_mapped, ARRAY_LEN(filter_mapped), err)
+		      : load_filter(filter_degraded, ARRAY_LEN(filter_degraded), err);
+}
+
+static int lower_limit(__rlimit_resource_t resource, uint64_t most)
+{
+	struct rlimit limit;
+
+	if (!most)
+		return 0;
+	if (getrlimit(resource, &limit) < 0)
+		return -1;
+	limit.rlim_max = limit.rlim_max < most ? limit.rlim_max : most;
+	limit.rlim_cur = limit.rlim_cur < most ? limit.rlim_cur : most;
+	return setrlimit(resource, &limit);
+}
+
+int confine_resources(const struct sandbox_spec *spec, int cgroup_procs, struct err *err)
+{
+	if (cgroup_procs >= 0 && file_write_all(cgroup_procs, "0", 1) < 0)
+		return fail(err, errno, "enter the sandbox's cgroup");
+	if (lower_limit(RLIMIT_DATA, spec->data_bytes) < 0 ||
+	    lower_limit(RLIMIT_NPROC, spec->processes) < 0)
+		return fail(err, errno, "set a resource limit");
+	return 0;
+}
+
+int confine_files(const struct sandbox_spec *spec, const int stdio[3], struct err *err)
+{
+	/* With mounts the tree is the boundary and Landlock a second one; without, the only one. */
+	if (!spec->landlock_abi)
+		return spec->mounts.len ? 0
+					: fail(err, 0, "neither mounts nor Landlock confine files");
+	if (!spec->mounts.len && spec->landlock_abi < LANDLOCK_ABI_TRUNCATE &&
+	    load_filter(filter_truncate, ARRAY_LEN(filter_truncate), err) < 0)
+		return -1;
+	return landlock_enforce(spec, stdio, err);
+}
+
+int confine_identity(const struct sandbox_spec *spec, struct err *err)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	if (spec->isolate_user &&
+	    (setgroups(0, NULL) < 0 || setresgid(ISOLATED_ID, ISOLATED_ID, ISOLATED_ID) < 0 ||
+	     setresuid(ISOLATED_ID, ISOLATED_ID, ISOLATED_ID) < 0))
+		return fail(err, errno, "become uid %d", ISOLATED_ID);
+	/* The ambient set empties with these, and under no_new_privs uid 0 regains none by exec. */
+	if (syscall(SYS_capset, &header, none) < 0)
+		return fail(err, errno, "drop capabilities");
+	return 0;
+}

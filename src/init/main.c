@@ -1,0 +1,185 @@
+/*
+ * hutch-init: the first process of every sandbox. It builds what the keeper's plan describes, has
+ * the spawner confine itself, and then supervises. When the channel to the keeper closes, for any
+ * reason, it empties the sandbox and exits.
+ */
+#include <sched.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "init/confine.h"
+#include "init/spawner.h"
+#include "init/supervisor.h"
+
+/* Makes kill(-1) mean "the sandbox", and this process untouchable from inside. */
+static int take_charge(struct err *err)
+{
+	sigset_t all;
+
+	/* Blocked, not ignored: the command inherits what its caller ignored, and no more. */
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	prctl(PR_SET_NAME, "hutch-init");
+	if (setsid() < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+		return fail(err, errno, "detach from the caller");
+	if (getpid() == 1)
+		return 0;
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+		return fail(err, errno, "become a subreaper");
+	return confine_own_signals(err);
+}
+
+static int start_spawner(struct supervisor *self, bool mapped, struct err *err)
+{
+	int ends[2];
+	struct rlimit files;
+
+	if (mapped && unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+		return fail(err, errno, "create the mount, IPC and UTS namespaces");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, errno, "connect to the spawner");
+	self->spawner.fd = ends[0];
+	self->spawner_pid = fork();
+	if (self->spawner_pid == 0)
+		spawner_main(ends[1], mapped);
+	if (self->spawner_pid < 0)
+		return fail(err, errno, "start the spawner");
+	close(ends[1]);
+
+	/* The spawner has the caller's values by now. */
+	umask(0);
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	return 0;
+}
+
+static int expect(struct supervisor *self, enum message_type type, struct message *message,
+		  struct err *err)
+{
+	if (!channel_wait(&self->keeper, 0, message) || message->type != type)
+		return fail(err, 0, "the keeper did not send message %d", type);
+	return 0;
+}
+
+static int build_sandbox(struct supervisor *self, bool mapped, enum failure *failure,
+			 struct err *err)
+{
+	struct message plan;
+
+	if (expect(self, MESSAGE_PLAN, &plan, err) < 0)
+		return -1;
+	struct codec codec = codec_reader(&self->arena, plan.payload, plan.len);
+	sandbox_spec_codec(&codec, &self->spec);
+	if (!codec_done(&codec) || mapped != (self->spec.mounts.len > 0))
+		return fail(err, 0,
+			    "the plan is malformed; hutch and hutch-init must be of one build");
+	if (mapped && tree_build(&self->arena, &self->spec, &self->tree, failure, err) < 0)
+		return -1;
+
+	channel_send_fds(&self->spawner, MESSAGE_PLAN, plan.payload, plan.len, self->keeper.fds,
+			 self->keeper.fd_count);
+	while (self->keeper.fd_count)
+		close(channel_take_fd(&self->keeper));
+	return 0;
+}
+
+static int prepare_command(struct supervisor *self, struct err *err)
+{
+	struct message command;
+
+	if (expect(self, MESSAGE_COMMAND, &command, err) < 0)
+		return -1;
+	struct codec codec = codec_reader(&self->arena, command.payload, command.len);
+	command_spec_codec(&codec, &self->command);
+	if (!codec_done(&codec))
+		return fail(err, 0, "the command is malformed");
+	if (command_io_open(&self->spec, &self->command, &self->keeper, &self->relay, &self->io,
+			    err) < 0)
+		return -1;
+
+	channel_send_fds(&self->spawner, MESSAGE_COMMAND, command.payload, command.len,
+			 self->io.fds, 3);
+	array_each(fd, self->io.fds)
+		close_fd(fd);
+	return 0;
+}
+
+/* Left outside, /proc/1/net would show the host's connections. */
+static int join_network(const struct supervisor *self, struct err *err)
+{
+	autoclose int spawner = (int)syscall(SYS_pidfd_open, self->spawner_pid, 0);
+
+	if (spawner < 0 || setns(spawner, CLONE_NEWNET) < 0)
+		return fail(err, errno, "join the network namespace");
+	return 0;
+}
+
+/* Nothing untrusted has run yet, so the spawner's answer can be believed. */
+static int await_spawner(struct supervisor *self, enum failure *failure, struct err *err)
+{
+	struct message answer;
+
+	*failure = FAILURE_HOST;
+	if (!channel_wait(&self->spawner, 0, &answer))
+		return fail(err, 0, "the spawner ended before it was ready");
+	if (answer.type != MESSAGE_READY) {
+		*failure = answer.number;
+		return fail(err, 0, "%.*s", (int)answer.len, answer.payload);
+	}
+	if (self->spec.mounts.len && join_network(self, err) < 0)
+		return -1;
+	channel_send(&self->keeper, MESSAGE_READY, 0, answer.payload, answer.len);
+	return 0;
+}
+
+static int run(struct supervisor *self, bool mapped, enum failure *failure, struct err *err)
+{
+	struct message go;
+
+	if (start_spawner(self, mapped, err) < 0 || build_sandbox(self, mapped, failure, err) < 0)
+		return -1;
+	*failure = FAILURE_RULE;
+	if (prepare_command(self, err) < 0 || await_spawner(self, failure, err) < 0)
+		return -1;
+
+	/* The descriptor that comes with GO stays in the channel, and so open until we exit. */
+	*failure = FAILURE_RULE;
+	if (expect(self, MESSAGE_GO, &go, err) < 0)
+		return -1;
+	channel_send(&self->spawner, MESSAGE_GO, 0, NULL, 0);
+	channel_flush(&self->spawner);
+	dup2(STDIN_FILENO,
+	     STDERR_FILENO); /* a reader of the caller's stderr need not wait for us */
+	return supervise(self, err);
+}
+
+int main(int argc, char **argv)
+{
+	struct supervisor self = {
+		.keeper = { .fd = CHANNEL_FD, .takes_fds = true },
+		.io.terminal = -1,
+	};
+	enum failure failure = FAILURE_HOST;
+	struct err err;
+	bool mapped = argc == 2 && text_equal(argv[1], "mapped");
+
+	if (!mapped && (argc != 2 || !text_equal(argv[1], "degraded"))) {
+		fputs("hutch-init is started by hutch; see hutch(1)\n", stderr);
+		return 2;
+	}
+	if (take_charge(&err) < 0) {
+		channel_send_failure(&self.keeper, failure, &err);
+		_exit(125);
+	}
+	if (run(&self, mapped, &failure, &err) == 0)
+		_exit(0);
+	supervisor_empty(&self);
+	channel_send_failure(&self.keeper, failure, &err);
+	_exit(125);
+}

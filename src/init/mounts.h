@@ -1,0 +1,20 @@
+/* Builds the sandbox's file tree from a list of mounts, and keeps its guards in place. */
+#pragma once
+
+#include "base/notify.h"
+#include "wire/channel.h"
+#include "wire/spec.h"
+
+struct tree {
+	const struct sandbox_spec *spec;
+	int *fds;  /* of each mount that others hang from, else -1 */
+	int store; /* a covered directory that backs scratch space, files and masks */
+};
+
+/* Ends with the new tree as the root of every process in the namespace. */
+int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree *tree,
+	       enum failure *failure, struct err *err);
+
+/* Puts back each guard that the host dropped, and tells the keeper. */
+int tree_restore(const struct tree *tree, struct notify *notify, struct channel *keeper,
+		 struct err *err);

@@ -1,0 +1,171 @@
+/*
+ * Confines itself, proves that it can use the caller's files, and on the keeper's word becomes the
+ * command. It trusts the supervisor. From that word on, nobody trusts it.
+ */
+#include "init/spawner.h"
+
+#include <net/if.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "init/confine.h"
+
+struct spawner {
+	struct arena arena;
+	struct channel supervisor;
+	struct sandbox_spec spec;
+	struct command_spec command;
+	int probe_file, cgroup_procs;
+	int stdio[3];
+};
+
+/* The slowest namespace to make. Made here, it overlaps with the supervisor's mounts. */
+static int make_network(struct err *err)
+{
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+
+	if (unshare(CLONE_NEWNET) < 0)
+		return fail(err, errno, "create a network namespace");
+	autoclose int sock = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (sock < 0 || ioctl(sock, SIOCSIFFLAGS, &loopback) < 0)
+		return fail(err, errno, "bring up the loopback interface");
+	return 0;
+}
+
+static struct codec expect(struct spawner *spawner, enum message_type type)
+{
+	struct message message;
+
+	if (!channel_wait(&spawner->supervisor, 0, &message) || message.type != type)
+		_exit(125);
+	return codec_reader(&spawner->arena, message.payload, message.len);
+}
+
+/* The supervisor has decoded and checked the same bytes. */
+static void receive_specs(struct spawner *spawner)
+{
+	struct codec codec = expect(spawner, MESSAGE_PLAN);
+
+	sandbox_spec_codec(&codec, &spawner->spec);
+	spawner->probe_file = channel_take_fd(&spawner->supervisor);
+	spawner->cgroup_procs = channel_take_fd(&spawner->supervisor);
+	codec = expect(spawner, MESSAGE_COMMAND);
+	command_spec_codec(&codec, &spawner->command);
+	array_each(fd, spawner->stdio)
+		*fd = channel_take_fd(&spawner->supervisor);
+}
+
+static int confine(struct spawner *spawner, struct err *err)
+{
+	/* First, so that a subordinate uid starts even in a directory that is closed to it. */
+	if (chdir(spawner->command.cwd) < 0)
+		return fail(err, errno, "enter the working directory %s inside the sandbox",
+			    spawner->command.cwd);
+	if (confine_files(&spawner->spec, spawner->stdio, err) < 0)
+		return -1;
+	return confine_identity(&spawner->spec, err);
+}
+
+/* Opens the file anew, so that the kernel weighs its owner and mode against who we now are. */
+static int probe_read(int probe_file)
+{
+	char path[32], content[sizeof(PROBE_CONTENT)] = { 0 };
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", probe_file);
+	autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || read(fd, content, sizeof(content) - 1) < 0)
+		return errno;
+	return text_equal(content, PROBE_CONTENT) ? 0 : EIO;
+}
+
+static int probe_write(void)
+{
+	autoclose int fd = open(".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+
+	if (fd >= 0)
+		return 0;
+	/*
+	 * These come after the permission check. A filesystem without unnamed files is no reason to
+	 * degrade, and neither is a full one, which a sandbox could arrange.
+	 */
+	if (errno == EOPNOTSUPP || errno == ENOSPC || errno == EDQUOT)
+		return access(".", W_OK | X_OK) == 0 ? 0 : errno;
+	return errno;
+}
+
+static void report_ready(struct spawner *spawner, bool mapped)
+{
+	autobuf struct buf marker = { 0 };
+
+	if (mapped)
+		buf_printf(&marker, "read_rc=%d", probe_read(spawner->probe_file));
+	if (mapped && spawner->spec.probe_write)
+		buf_printf(&marker, " write_rc=%d", probe_write());
+	channel_send(&spawner->supervisor, MESSAGE_READY, 0, marker.data, marker.len);
+}
+
+/* Leaves the three standard descriptors, and the supervisor's until exec. */
+static int install_stdio(const struct spawner *spawner, struct err *err)
+{
+	for (int fd = 0; fd < 3; fd++)
+		if (dup2(spawner->stdio[fd], fd) < 0)
+			return fail(err, errno, "set up descriptor %d", fd);
+	if (close_range(CHANNEL_FD + 1, ~0U, 0) < 0)
+		return fail(err, errno, "close descriptors");
+	return 0;
+}
+
+void spawner_exec(const struct command_spec *command, struct channel *supervisor)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	environ = (char **)command->env.items;
+	execvp(command->argv.items[0], (char **)command->argv.items);
+
+	int cause = errno;
+	channel_send(supervisor, MESSAGE_NOT_EXECUTED, (uint32_t)cause, NULL, 0);
+	channel_flush(supervisor);
+	_exit(cause == ENOENT || cause == ENOTDIR ? 127 : 126);
+}
+
+static _Noreturn void give_up(struct spawner *spawner, enum failure failure, const struct err *err)
+{
+	channel_send_failure(&spawner->supervisor, failure, err);
+	_exit(125);
+}
+
+void spawner_main(int supervisor_fd, bool mapped)
+{
+	struct spawner spawner = { .supervisor = { .fd = CHANNEL_FD, .takes_fds = true } };
+	struct err err;
+
+	/* This takes the place of the keeper's channel, which the spawner must not hold. */
+	if (dup3(supervisor_fd, CHANNEL_FD, O_CLOEXEC) < 0 ||
+	    close_range(CHANNEL_FD + 1, ~0U, 0) < 0)
+		_exit(125);
+	prctl(PR_SET_NAME, "hutch-spawner");
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if ((mapped && make_network(&err) < 0) || confine_system_calls(mapped, &err) < 0)
+		give_up(&spawner, FAILURE_HOST, &err);
+
+	receive_specs(&spawner);
+	if (confine(&spawner, &err) < 0)
+		give_up(&spawner, FAILURE_RULE, &err);
+	report_ready(&spawner, mapped);
+
+	expect(&spawner, MESSAGE_GO);
+	if (confine_resources(&spawner.spec, spawner.cgroup_procs, &err) < 0 ||
+	    install_stdio(&spawner, &err) < 0)
+		give_up(&spawner, FAILURE_RULE, &err);
+	if (command_has_terminal(&spawner.command))
+		session_lead(&spawner.command, &spawner.supervisor);
+	setpgid(0, 0);
+	spawner_exec(&spawner.command, &spawner.supervisor);
+}
