@@ -1,0 +1,18 @@
+/* The repair of one git directory. */
+#pragma once
+
+#include "changes/changes.h"
+
+struct repair {
+	struct arena *arena;
+	const struct baseline *baseline;
+	const struct git_survey *survey;
+	struct change_log *log;
+
+	const struct git_dir *git_dir;
+	const struct saved_git_dir *saved; /* empty for one that the run made */
+	bool spare_old; /* it may be the user's own: what predates the run is only reported */
+	int dir;
+};
+
+int repair_git_dir(struct repair *repair, struct err *err);
