@@ -1,0 +1,34 @@
+/* The native driver: starts hutch-init in new namespaces and hands back a channel to it. */
+#pragma once
+
+#include "plan/host.h"
+#include "wire/channel.h"
+
+enum native_mapping {
+	NATIVE_IDENTITY,    /* the caller's uid is itself */
+	NATIVE_SUBORDINATE, /* and 65534 is the first of the caller's subordinate ids */
+	NATIVE_UNMAPPED,    /* degraded, in user and PID namespaces without a map */
+	NATIVE_BARE,        /* degraded, in no namespace */
+};
+
+enum native_result {
+	NATIVE_ERROR = -1,
+	NATIVE_STARTED,
+	NATIVE_NOT_CREATABLE
+};
+
+struct native {
+	pid_t pid; /* 0 when not running */
+	struct channel channel;
+};
+
+enum native_result native_start(const struct host *host, enum native_mapping mapping,
+				struct native *native, struct err *err);
+/* Closes the channel, which ends the sandbox, and waits until it is gone. Gives a shell's status.
+ */
+int native_stop(struct native *native);
+/* For a launch that has not begun its command, and may be stuck. */
+void native_abandon(struct native *native);
+
+/* What would cure a failed mapped launch on this host, if a known setting stands in the way. */
+const char *native_known_cure(void);

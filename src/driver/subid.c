@@ -1,0 +1,101 @@
+/* Reads /etc/subuid and /etc/subgid, and has the system's setuid helpers write the maps. */
+#include "driver/subid.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "base/path.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "wire/spec.h"
+
+bool subid_parse(const char *text, const char *user, uid_t uid, uint32_t *first)
+{
+	autoarena struct arena arena = { 0 };
+	strings lines = text_split(&arena, text, "\r\n");
+
+	vec_each(line, &lines) {
+		strings fields = text_split(&arena, *line, ":");
+		uint64_t owner, start, count;
+
+		if (fields.len != 3 || !text_to_u64(fields.items[1], &start) ||
+		    !text_to_u64(fields.items[2], &count) || !count || !start ||
+		    start >= UINT32_MAX || start == uid)
+			continue;
+		if (text_equal(fields.items[0], user) ||
+		    (text_to_u64(fields.items[0], &owner) && owner == uid)) {
+			*first = (uint32_t)start;
+			return true;
+		}
+	}
+	return false;
+}
+
+static int find_one(const struct host *host, const char *path, uint32_t *first, struct err *err)
+{
+	autoarena struct arena arena = { 0 };
+
+	if (subid_parse(host_accounts(&arena, path), host->user, host->uid, first))
+		return 0;
+	return fail(err, 0,
+		    "--isolate-user: %s has no range for %s (uid %u); add one with `sudo usermod "
+		    "--add-subuids 100000-165535 --add-subgids 100000-165535 %s`, choosing ids "
+		    "that are free",
+		    path, host->user, host->uid, host->user);
+}
+
+int subids_find(const struct host *host, struct subids *subids, struct err *err)
+{
+	if (find_one(host, "/etc/subuid", &subids->uid, err) < 0)
+		return -1;
+	return find_one(host, "/etc/subgid", &subids->gid, err);
+}
+
+/* Not by PATH, which may lead into the workspace. */
+static const char *find_helper(struct arena *arena, const char *name)
+{
+	static const char *const dirs[] = { "/run/wrappers/bin", "/usr/bin", "/bin",
+					    "/usr/local/bin" };
+
+	array_each(dir, dirs)
+		if (access(path_join(arena, *dir, name), X_OK) == 0)
+			return path_join(arena, *dir, name);
+	return NULL;
+}
+
+static int run_helper(const char *name, pid_t target, unsigned own, unsigned subordinate,
+		      struct err *err)
+{
+	autoarena struct arena arena = { 0 };
+	const char *path = find_helper(&arena, name);
+	strings argv = text_split(&arena,
+				  arena_printf(&arena, "%s %d 0 %u 1 %d %u 1", name, target, own,
+					       ISOLATED_ID, subordinate),
+				  " ");
+	char *const envp[] = { NULL };
+	int status;
+	pid_t pid;
+
+	if (!path)
+		return fail(err, 0,
+			    "--isolate-user needs %s; install the package uidmap or shadow-utils",
+			    name);
+
+	int code = posix_spawn(&pid, path, NULL, NULL, (char *const *)argv.items, envp);
+	if (code)
+		return fail(err, code, "run %s", path);
+	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || status != 0)
+		return fail(
+			err, 0,
+			"--isolate-user: %s could not map id %u; it must be setuid, and the caller "
+			"needs an account with that range",
+			name, subordinate);
+	return 0;
+}
+
+int subids_map(const struct host *host, const struct subids *subids, pid_t pid, struct err *err)
+{
+	if (run_helper("newuidmap", pid, host->uid, subids->uid, err) < 0)
+		return -1;
+	return run_helper("newgidmap", pid, host->gid, subids->gid, err);
+}
