@@ -1,0 +1,192 @@
+/*
+ * The launcher that the decision drives. hutch-init starts first and makes its namespaces while the
+ * plan is made; it mounts while the baseline is taken. Nothing untrusted runs before the keeper's
+ * word.
+ */
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/landlock.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "sandbox/keeper.h"
+
+static int make_private_files(const struct plan *plan, struct err *err)
+{
+	vec_each(path, &plan->make_dirs) {
+		autoclose int dir = dir_make(AT_FDCWD, *path);
+
+		if (dir < 0 || dir_unlock(dir) < 0)
+			return fail(err, errno, "make %s", *path);
+	}
+	vec_each(file, &plan->files) {
+		autoclose int fd = file_open(AT_FDCWD, file->path, O_WRONLY | O_CREAT | O_TRUNC);
+
+		if (fd < 0 || file_write_all(fd, file->content, strlen(file->content)) < 0)
+			return fail(err, errno, "write %s", file->path);
+	}
+	return 0;
+}
+
+/* A fresh file of the caller's that nobody else may read, and that leaves nothing behind. */
+static int make_probe_file(void)
+{
+	autoclose int fd = memfd_create("hutch-probe", MFD_CLOEXEC);
+
+	if (fd < 0 || fchmod(fd, 0600) < 0 ||
+	    file_write_all(fd, PROBE_CONTENT, strlen(PROBE_CONTENT)) < 0)
+		return -1;
+	return move_fd(&fd);
+}
+
+static int send_specs(struct keeper *keeper, struct err *err)
+{
+	const char *cgroup = keeper->cgroup.path;
+	autoclose int probe = make_probe_file();
+	autoclose int procs = cgroup ? open(path_join(keeper->arena, cgroup, "cgroup.procs"),
+					    O_WRONLY | O_CLOEXEC)
+				     : -1;
+	autobuf struct buf plan = { 0 }, command = { 0 };
+	struct codec plan_codec = codec_writer(&plan), command_codec = codec_writer(&command);
+
+	if (probe < 0 || (cgroup && procs < 0))
+		return fail(err, errno, "prepare the launch");
+	keeper->command.env = keeper->plan.env;
+	keeper->command.cwd = keeper->plan.cwd;
+	sandbox_spec_codec(&plan_codec, &keeper->plan.spec);
+	command_spec_codec(&command_codec, &keeper->command);
+	if (plan.len > CHANNEL_PAYLOAD_MAX || command.len > CHANNEL_PAYLOAD_MAX)
+		return fail(err, 0, "the plan or the command line is over %zu MiB",
+			    CHANNEL_PAYLOAD_MAX >> 20);
+
+	channel_send_fds(&keeper->sandbox.channel, MESSAGE_PLAN, plan.data, plan.len,
+			 (int[]){ probe, procs }, cgroup ? 2 : 1);
+	channel_send_fds(&keeper->sandbox.channel, MESSAGE_COMMAND, command.data, command.len,
+			 keeper->console.passed, keeper->console.passed_count);
+	return 0;
+}
+
+static int ensure_record(struct keeper *keeper, struct err *err)
+{
+	return keeper->record.name ? 0
+				   : record_create(keeper->request->host, keeper->result->name,
+						   &keeper->record, err);
+}
+
+static int prepare(struct keeper *keeper, enum native_mapping mapping, struct err *err)
+{
+	const struct run_request *request = keeper->request;
+	struct plan_request asked = {
+		.host = request->host,
+		.workspace = request->workspace,
+		.policy = request->policy,
+		.name = keeper->result->name,
+		.run_dir = record_run_dir(keeper->arena, request->host, keeper->result->name),
+		.degraded = mapping >= NATIVE_UNMAPPED,
+	};
+
+	if (ensure_record(keeper, err) < 0 ||
+	    plan_make(keeper->arena, &asked, &keeper->plan, err) < 0 ||
+	    keeper_limit(keeper, mapping != NATIVE_BARE, err) < 0 ||
+	    make_private_files(&keeper->plan, err) < 0 || send_specs(keeper, err) < 0)
+		return -1;
+
+	baseline_list running = records_running(keeper->arena, &keeper->record);
+	baseline_take(keeper->arena, &keeper->plan.watch, &running, &keeper->record.baseline);
+	return record_save(&keeper->record, err);
+}
+
+static void await_marker(struct keeper *keeper, struct attempt *attempt)
+{
+	struct channel *channel = &keeper->sandbox.channel;
+	struct message answer;
+
+	if (!channel_wait(channel, clock_now_ms() + LAUNCH_TIMEOUT_MS, &answer)) {
+		attempt->outcome = channel->closed ? ATTEMPT_EXITED : ATTEMPT_TIMED_OUT;
+		if (channel->closed)
+			attempt->status = native_stop(&keeper->sandbox);
+		err_set(&attempt->err, 0, "hutch-init %s",
+			attempt->outcome == ATTEMPT_EXITED ? "ended early" : "did not answer");
+	} else if (answer.type == MESSAGE_READY) {
+		attempt->outcome = ATTEMPT_MARKED;
+		snprintf(attempt->marker, sizeof(attempt->marker), "%.*s", (int)answer.len,
+			 answer.payload);
+	} else {
+		attempt->outcome = answer.number == FAILURE_HOST ? ATTEMPT_FAILED : ATTEMPT_REFUSED;
+		err_set(&attempt->err, 0, "%.*s", (int)answer.len, answer.payload);
+	}
+}
+
+static void attempt_launch(struct keeper *keeper, enum native_mapping mapping,
+			   struct attempt *attempt)
+{
+	enum native_result started =
+		native_start(keeper->request->host, mapping, &keeper->sandbox, &attempt->err);
+
+	attempt->outcome =
+		started == NATIVE_NOT_CREATABLE ? ATTEMPT_NOT_CREATABLE : ATTEMPT_REFUSED;
+	if (started != NATIVE_STARTED || prepare(keeper, mapping, &attempt->err) < 0)
+		return;
+	attempt->needs_write = keeper->plan.spec.probe_write;
+	await_marker(keeper, attempt);
+}
+
+static void try_mapped(void *self, struct attempt *attempt)
+{
+	struct keeper *keeper = self;
+
+	attempt_launch(keeper,
+		       keeper->request->policy->isolate_user ? NATIVE_SUBORDINATE : NATIVE_IDENTITY,
+		       attempt);
+	if (attempt->outcome == ATTEMPT_FAILED || attempt->outcome == ATTEMPT_NOT_CREATABLE)
+		attempt->cure = native_known_cure();
+}
+
+static void discard(void *self)
+{
+	native_abandon(&((struct keeper *)self)->sandbox);
+}
+
+static int start_degraded(void *self, struct err *err)
+{
+	struct keeper *keeper = self;
+	unsigned abi = keeper->request->host->landlock_abi;
+	struct attempt attempt = { 0 };
+
+	if (!abi)
+		return fail(err, 0,
+			    "this kernel has no Landlock; it needs Linux 5.13 with landlock in its "
+			    "lsm= list");
+	attempt_launch(keeper, NATIVE_UNMAPPED, &attempt);
+	if (attempt.outcome == ATTEMPT_NOT_CREATABLE) {
+		if (abi < LANDLOCK_ABI_SCOPES)
+			return fail(err, 0,
+				    "without a PID namespace it takes Landlock ABI %d (Linux 6.12) "
+				    "to keep signals inside, and "
+				    "this kernel has ABI %u; allow user namespaces, or boot a "
+				    "newer kernel",
+				    LANDLOCK_ABI_SCOPES, abi);
+		attempt_launch(keeper, NATIVE_BARE, &attempt);
+	}
+	if (attempt.outcome == ATTEMPT_MARKED)
+		return 0;
+	discard(keeper);
+	*err = attempt.err;
+	return -1;
+}
+
+static void warn(void *self, const char *text)
+{
+	keeper_say(self, VOICE_WARNING, text);
+}
+
+int keeper_launch(struct keeper *keeper, struct err *err)
+{
+	const struct run_request *request = keeper->request;
+	struct launcher launcher = { keeper, try_mapped, discard, start_degraded, warn };
+	struct launch_wish wish = { request->policy->isolation, request->policy->isolate_user,
+				    getenv("HUTCH_UID_MAP"), request->host->cwd };
+
+	return launch_select(keeper->arena, &launcher, &wish, &keeper->result->decision, err);
+}

@@ -1,0 +1,70 @@
+/* Holds each limit by a cgroup, else by the nearest rlimit with a notice, else refuses it. */
+#include "sandbox/keeper.h"
+
+static int ensure_cgroup(struct keeper *keeper, const struct limits *limits, struct err *err)
+{
+	if (keeper->cgroup.path || !(limits->memory_bytes || limits->cpu_millis || limits->pids))
+		return 0;
+
+	int result =
+		cgroup_create(keeper->arena, keeper->result->name, limits, &keeper->cgroup, err);
+	keeper->record.cgroup = keeper->cgroup.path;
+	return result < 0 ? -1 : record_save(&keeper->record, err);
+}
+
+static const char *mechanism(uint64_t limit, bool by_cgroup)
+{
+	if (!limit)
+		return NULL;
+	return by_cgroup ? "cgroup" : "rlimit";
+}
+
+static int limit_processes(struct keeper *keeper, uint64_t pids, bool own_user_namespace,
+			   struct err *err)
+{
+	bool isolated = keeper->request->policy->isolate_user;
+
+	if (keeper->request->host->uid == 0 && !isolated)
+		return fail(err, 0,
+			    "--pids needs a cgroup v2 with the pids controller, as RLIMIT_NPROC "
+			    "does not bind root; "
+			    "enable the controller, or run hutch as another user");
+	if (!own_user_namespace)
+		return fail(err, 0,
+			    "--pids needs a delegated cgroup v2 here, as RLIMIT_NPROC would count "
+			    "all of your "
+			    "processes; " RUN_GET_CGROUP);
+	keeper->plan.spec.processes = pids + !isolated; /* hutch-init has the same uid */
+	vec_push(keeper->arena, &keeper->plan.notices,
+		 "no delegated cgroup v2 has the pids controller, so --pids is held by "
+		 "RLIMIT_NPROC");
+	return 0;
+}
+
+int keeper_limit(struct keeper *keeper, bool own_user_namespace, struct err *err)
+{
+	struct limits limits = keeper->request->policy->limits;
+	const struct cgroup *cgroup = &keeper->cgroup;
+
+	if (limits.pids && command_has_terminal(&keeper->command))
+		limits.pids++; /* the session leader */
+	if (ensure_cgroup(keeper, &limits, err) < 0)
+		return -1;
+	if (limits.cpu_millis && !cgroup->cpu)
+		return fail(err, 0,
+			    "--cpus needs a delegated cgroup v2 with the cpu controller, and no "
+			    "rlimit comes near it; " RUN_GET_CGROUP);
+	if (limits.pids && !cgroup->pids &&
+	    limit_processes(keeper, limits.pids, own_user_namespace, err) < 0)
+		return -1;
+	if (limits.memory_bytes && !cgroup->memory) {
+		keeper->plan.spec.data_bytes = limits.memory_bytes;
+		vec_push(keeper->arena, &keeper->plan.notices,
+			 "no delegated cgroup v2 has the memory controller, so --memory is held by "
+			 "RLIMIT_DATA, for each process alone");
+	}
+	keeper->result->memory_by = mechanism(limits.memory_bytes, cgroup->memory);
+	keeper->result->cpus_by = mechanism(limits.cpu_millis, cgroup->cpu);
+	keeper->result->pids_by = mechanism(limits.pids, cgroup->pids);
+	return 0;
+}

@@ -1,0 +1,214 @@
+/*
+ * Records lie in STATE/runs, out of any sandbox's reach. Each has two locks, which the kernel drops
+ * however their holders end. A record is complete before the command starts, so one that is cut
+ * short stands for a run that did nothing.
+ */
+#include "sandbox/record.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "driver/cgroup.h"
+#include "sandbox/state.h"
+
+#define FORMAT "hutch run 1\n"
+#define RECORD_MAX_BYTES ((size_t)1 << 30)
+#define RECORDS_MAX 1000000
+#define DYING_WAIT_MS 3000
+#define FILES_SUFFIX "+files" /* no name has a "+" */
+
+enum {
+	LOCK_KEEPER,
+	LOCK_SANDBOX
+};
+
+static int lock(int fd, int which)
+{
+	struct flock range = {
+		.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = which, .l_len = 1
+	};
+
+	return fcntl(fd, F_OFD_SETLK, &range);
+}
+
+/* Whoever held the lock before may have removed the file. */
+static bool own_record(int fd)
+{
+	struct stat st;
+
+	return lock(fd, LOCK_KEEPER) == 0 && fstat(fd, &st) == 0 && st.st_nlink > 0;
+}
+
+const char *record_run_dir(struct arena *arena, const struct host *host, const char *name)
+{
+	return arena_printf(arena, "%s/runs/%s" FILES_SUFFIX, host->state_dir, name);
+}
+
+static int reserve(int runs, const char *name, struct err *err)
+{
+	/* Between our open and our lock, another command may take the file for a leftover. */
+	for (int tries = 0; tries < 100; tries++) {
+		autoclose int fd = file_open(runs, name, O_RDWR | O_CREAT | O_EXCL);
+
+		if (fd < 0 && errno == EEXIST && !tries)
+			return fail(err, 0, "a sandbox named %s is running; choose another --name",
+				    name);
+		if (fd < 0 && errno != EEXIST)
+			break;
+		if (fd >= 0 && own_record(fd))
+			return move_fd(&fd);
+		poll(NULL, 0, 1);
+	}
+	return fail(err, errno, "record the run in the state directory");
+}
+
+int record_create(const struct host *host, const char *name, struct record *record, struct err *err)
+{
+	autoclose int state = state_open(host, err);
+
+	if (state < 0)
+		return -1;
+	autoclose int runs = dir_make(state, "runs");
+	if (runs < 0)
+		return fail(err, errno, "make %s/runs", host->state_dir);
+	int file = reserve(runs, name, err);
+	if (file < 0)
+		return -1;
+
+	*record = (struct record){ .name = name,
+				   .file = file,
+				   .sandbox_lock = file_open(runs, name, O_RDWR) };
+	record->runs = move_fd(&runs);
+	if (record->sandbox_lock < 0 || lock(record->sandbox_lock, LOCK_SANDBOX) < 0)
+		return fail(err, errno, "lock the run's record");
+	return 0;
+}
+
+static void record_codec(struct codec *codec, struct record *record)
+{
+	codec_text(codec, &record->cgroup);
+	baseline_codec(codec, &record->baseline);
+}
+
+int record_save(struct record *record, struct err *err)
+{
+	autobuf struct buf bytes = { 0 };
+	struct codec codec = codec_writer(&bytes);
+
+	buf_add_text(&bytes, FORMAT);
+	record_codec(&codec, record);
+	if (lseek(record->file, 0, SEEK_SET) < 0 ||
+	    file_write_all(record->file, bytes.data, bytes.len) < 0)
+		return fail(err, errno, "record the run in the state directory");
+	return 0;
+}
+
+/* A record may be saved over a longer one, so bytes left over are no fault. */
+static bool load(struct arena *arena, struct record *record)
+{
+	struct bytes bytes;
+
+	if (file_read_fd(arena, record->file, RECORD_MAX_BYTES, &bytes) < 0 ||
+	    !text_after(bytes.data, FORMAT))
+		return false;
+
+	struct codec codec =
+		codec_reader(arena, bytes.data + strlen(FORMAT), bytes.len - strlen(FORMAT));
+	record_codec(&codec, record);
+	return !codec.failed;
+}
+
+static void clear(const struct record *record, bool unsettled)
+{
+	autoarena struct arena arena = { 0 };
+
+	cgroup_remove(record->cgroup);
+	/* The record goes last, so that what resists removal is tried again. */
+	if (dir_remove_tree(record->runs, arena_printf(&arena, "%s" FILES_SUFFIX, record->name)) ==
+		    0 &&
+	    !unsettled)
+		unlinkat(record->runs, record->name, 0);
+}
+
+void record_finish(struct record *record, bool unsettled)
+{
+	if (!record->name)
+		return;
+	clear(record, unsettled);
+	close_fd(&record->sandbox_lock);
+	close_fd(&record->file);
+	close_fd(&record->runs);
+	record->name = NULL;
+}
+
+static strings list_records(struct arena *arena, int runs)
+{
+	strings all, names = { 0 };
+
+	dir_list(arena, runs, ".", RECORDS_MAX, &all);
+	vec_each(name, &all)
+		if (!text_ends_with(*name, FILES_SUFFIX))
+			vec_push(arena, &names, *name);
+	return names;
+}
+
+baseline_list records_running(struct arena *arena, const struct record *own)
+{
+	strings names = list_records(arena, own->runs);
+	baseline_list running = { 0 };
+
+	vec_each(name, &names) {
+		autoclose int file =
+			text_equal(*name, own->name) ? -1 : file_open(own->runs, *name, O_RDONLY);
+		struct record other = { .file = file };
+
+		if (file >= 0 && load(arena, &other))
+			vec_push(arena, &running, other.baseline);
+	}
+	return running;
+}
+
+static int recover(int runs, const char *name, struct change_log *log, struct err *err)
+{
+	autoarena struct arena arena = { 0 };
+	autoclose int file = file_open(runs, name, O_RDWR);
+	struct record record = { .name = name, .runs = runs, .file = file };
+
+	if (file < 0 || !own_record(file))
+		return 0;
+
+	/* The supervisor has just lost its keeper, and is still killing what could undo the repair.
+	 */
+	uint64_t deadline_ms = clock_now_ms() + DYING_WAIT_MS;
+	bool alive;
+	while ((alive = lock(file, LOCK_SANDBOX) < 0) && clock_wait_ms(deadline_ms) > 0)
+		poll(NULL, 0, 1);
+
+	int result = 0;
+	if (load(&arena, &record))
+		result = changes_settle(&record.baseline, log, err);
+	else
+		record.cgroup = NULL;
+	clear(&record, alive || result < 0);
+	return result;
+}
+
+int records_recover(const struct host *host, struct change_log *log, struct err *err)
+{
+	autoarena struct arena arena = { 0 };
+	autoclose int runs = file_open(AT_FDCWD, path_join(&arena, host->state_dir, "runs"),
+				       O_PATH | O_DIRECTORY);
+	strings names = runs < 0 ? (strings){ 0 } : list_records(&arena, runs);
+	/* Only the caller's own records, in a format that we know, may be acted on. */
+	autoclose int state = names.len ? state_open(host, err) : -1;
+	int result = 0;
+
+	if (names.len && state < 0)
+		return -1;
+	vec_each(name, &names)
+		if (recover(runs, *name, log, err) < 0)
+			result = -1;
+	return result;
+}

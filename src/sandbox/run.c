@@ -1,0 +1,103 @@
+/* The life of a throwaway run: launch, serve, settle, clear up. */
+#include "base/scope.h"
+#include "sandbox/keeper.h"
+
+size_t sandbox_say_changes(const struct run_request *request, const struct change_log *log,
+			   size_t first)
+{
+	autoarena struct arena arena = { 0 };
+
+	for (size_t i = first; i < log->entries.len; i++) {
+		const struct change *change = &log->entries.items[i];
+
+		request->say(request->policy, change->detail ? VOICE_WARNING : VOICE_NOTICE,
+			     change_describe(&arena, change));
+	}
+	return log->entries.len;
+}
+
+static void say_gaps(const struct keeper *keeper)
+{
+	const struct launch_decision *decision = &keeper->result->decision;
+	autobuf struct buf line = { 0 };
+
+	/* The first has had its one warning, and the second is how the user asks for silence. */
+	if (decision->reason == LAUNCH_UNUSABLE || decision->reason == LAUNCH_SWITCHED_OFF ||
+	    !keeper->result->gaps.len)
+		return;
+	if (decision->reason != LAUNCH_MAPPED)
+		buf_add_text(&line, "degraded sandbox, without sockets; ");
+	buf_add_text(&line, "gaps:");
+	vec_each(gap, &keeper->result->gaps)
+		buf_printf(&line, " %s", (*gap)->id);
+	buf_add_text(&line, " (see `hutch doctor`)");
+	keeper_say(keeper, VOICE_TERMINAL_NOTICE, line.data);
+}
+
+/* Reports a failure of the last repair unless the run has one already. */
+static int settle(struct keeper *keeper, int result, struct err *err)
+{
+	struct change_log *log = &keeper->result->changes;
+	struct err own;
+	bool unsettled = changes_settle(&keeper->record.baseline, log, &own) < 0;
+
+	sandbox_say_changes(keeper->request, log, keeper->changes_said);
+	if (log->omitted)
+		keeper_say(keeper, VOICE_WARNING,
+			   arena_printf(keeper->arena, "and %zu more changes", log->omitted));
+	record_finish(&keeper->record, unsettled);
+	if (unsettled && result == 0)
+		*err = own;
+	return unsettled ? -1 : result;
+}
+
+static int launch_and_serve(struct keeper *keeper, int signals, struct err *err)
+{
+	const struct run_request *request = keeper->request;
+	struct run_result *result = keeper->result;
+
+	if (console_open(request->stdio, request->policy->tty, request->host->landlock_abi,
+			 &keeper->console, &keeper->command, err) < 0 ||
+	    keeper_launch(keeper, err) < 0)
+		return -1;
+	result->gaps = gaps_of(keeper->arena, result->decision.reason != LAUNCH_MAPPED,
+			       request->host->landlock_abi);
+	if (request->probe_only)
+		return 0;
+	say_gaps(keeper);
+	vec_each(notice, &keeper->plan.notices)
+		keeper_say(keeper, VOICE_NOTICE, *notice);
+
+	int served = keeper_serve(keeper, signals, err);
+	console_release(&keeper->console);
+	return settle(keeper, served, err);
+}
+
+int sandbox_run(struct arena *arena, const struct run_request *request, struct run_result *result,
+		struct err *err)
+{
+	const struct policy *policy = request->policy;
+	struct keeper keeper = { .arena = arena,
+				 .request = request,
+				 .result = result,
+				 .command.timeout_ms = policy->limits.timeout_ms };
+	autoclose int signals = keeper_take_signals(err);
+
+	*result = (struct run_result){
+		.name = policy->name.text ? policy->name.text
+					  : arena_printf(arena, "run-%s", random_hex(arena)),
+		.changes.arena = arena,
+	};
+	if (signals < 0)
+		return -1;
+	for (char **word = request->argv; *word; word++)
+		vec_push(arena, &keeper.command.argv, *word);
+
+	int outcome = launch_and_serve(&keeper, signals, err);
+	console_close(&keeper.console);
+	native_stop(&keeper.sandbox);
+	record_finish(&keeper.record, false);
+	if (outcome < 0)
+		result->cause = RUN_ERROR;
+	return outcome;
+}

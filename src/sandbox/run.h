@@ -1,0 +1,52 @@
+/* One command in a throwaway sandbox, from the policy to how it ended. */
+#pragma once
+
+#include "changes/changes.h"
+#include "driver/select.h"
+#include "plan/gaps.h"
+
+#define RUN_GET_CGROUP "run hutch under `systemd-run --user --scope`, with the controller delegated"
+
+enum voice {
+	VOICE_NOTICE,
+	VOICE_TERMINAL_NOTICE,
+	VOICE_WARNING
+};
+
+struct run_request {
+	const struct host *host;
+	const struct workspace *workspace;
+	const struct policy *policy;
+	char **argv;
+	int stdio[3];
+	bool owns_stdio; /* the process's own copies may be closed once the command has them */
+	bool probe_only; /* decide on the launch, and run nothing */
+	void (*say)(const struct policy *policy, enum voice voice, const char *text);
+};
+
+enum run_cause {
+	RUN_ERROR,
+	RUN_EXITED,
+	RUN_SIGNALLED,
+	RUN_TIMED_OUT,
+	RUN_OUT_OF_MEMORY,
+	RUN_NOT_EXECUTED
+};
+
+struct run_result {
+	const char *name;
+	enum run_cause cause;
+	int number; /* the exit status, the signal, or why exec failed */
+	struct launch_decision decision;
+	gap_list gaps;
+	const char *memory_by, *cpus_by, *pids_by; /* "cgroup", "rlimit", or NULL for no limit */
+	struct change_log changes;
+};
+
+/* Fails when hutch does, not when the command does. Leaves the forwarded signals blocked. */
+int sandbox_run(struct arena *arena, const struct run_request *request, struct run_result *result,
+		struct err *err);
+
+/* Says each change from `first` on, and gives the new count. */
+size_t sandbox_say_changes(const struct run_request *request, const struct change_log *log,
+			   size_t first);
