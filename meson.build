@@ -42,9 +42,19 @@ configure_file(output: 'config.h', configuration: config)
 includes = include_directories('.', 'src')
 
 # Each folder depends only on those before it.
-subdir('src/base')
-subdir('src/policy')
+foreach folder : [
+  'base', 'wire', 'git', 'policy', 'plan', 'init', 'changes', 'driver', 'sandbox', 'cli',
+]
+  subdir('src' / folder)
+endforeach
+
+hutch = executable('hutch', dependencies: cli_dep, install: true)
+# Static, so that it starts fast and needs nothing from the tree it runs in. Sanitizers cannot be.
+hutch_init = executable('hutch-init', dependencies: init_dep,
+  c_args: '-fPIE', pie: sanitized, link_args: sanitized ? [] : '-static-pie',
+  install: true, install_dir: helper_dir)
 
 subdir('profiles')
 subdir('man')
 subdir('tests/unit')
+subdir('tests/helpers')

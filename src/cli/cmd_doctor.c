@@ -1,0 +1,174 @@
+/* hutch doctor: what this host can enforce, found by trying, and the fix for each gap. */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/doctor_checks.h"
+#include "cli/report.h"
+#include "cli/say.h"
+
+struct feature {
+	const char *id, *flag;
+	const char *by;      /* NULL when it is not available */
+	const char *problem; /* with its fix */
+};
+
+struct diagnosis {
+	struct run_result launch;
+	const char *error; /* why nothing can run */
+	findings checks;
+	VEC(struct feature) features;
+};
+
+static void print_help(void)
+{
+	puts("Usage: hutch doctor [--json]\n\n"
+	     "Starts real sandboxes to find what this host can enforce, and names the fix for each "
+	     "gap.\n"
+	     "Exits with 0 if commands can be sandboxed in the current directory, and with 1 if "
+	     "not.\n\n"
+	     "Examples:\n  hutch doctor\n  hutch doctor --json | jq -r .fs_isolation");
+}
+
+static void try_feature(const struct context *context, struct diagnosis *diagnosis,
+			struct feature feature, struct policy policy)
+{
+	struct run_result result;
+	struct err err;
+
+	policy.home = HOME_FRESH;
+	if (doctor_probe(context, &policy, &result, &err) < 0) {
+		feature.problem = arena_strdup(context->arena, err.text);
+	} else {
+		const char *limit_by = result.memory_by ? result.memory_by
+				       : result.cpus_by ? result.cpus_by
+							: result.pids_by;
+
+		feature.by = limit_by ? limit_by : "subordinate ids";
+		if (text_equal(feature.by, "rlimit"))
+			feature.problem = "a cgroup would be exact; " RUN_GET_CGROUP;
+	}
+	vec_push(context->arena, &diagnosis->features, feature);
+}
+
+static void diagnose(const struct context *context, struct diagnosis *diagnosis)
+{
+	struct err err;
+
+	if (doctor_probe(context, &(struct policy){ .home = HOME_FRESH }, &diagnosis->launch,
+			 &err) < 0 ||
+	    doctor_run_checks(context, diagnosis->launch.decision.reason != LAUNCH_MAPPED,
+			      &diagnosis->checks, &err) < 0) {
+		diagnosis->error = arena_strdup(context->arena, err.text);
+		return;
+	}
+	try_feature(context, diagnosis, (struct feature){ .id = "memory", .flag = "--memory" },
+		    (struct policy){ .limits.memory_bytes = 1U << 30 });
+	try_feature(context, diagnosis, (struct feature){ .id = "cpus", .flag = "--cpus" },
+		    (struct policy){ .limits.cpu_millis = 1000 });
+	try_feature(context, diagnosis, (struct feature){ .id = "pids", .flag = "--pids" },
+		    (struct policy){ .limits.pids = 64 });
+	try_feature(context, diagnosis,
+		    (struct feature){ .id = "isolate_user", .flag = "--isolate-user" },
+		    (struct policy){ .isolate_user = true });
+}
+
+static struct gap gap_of(const struct finding *check)
+{
+	const struct gap *known = gap_find(check->id);
+
+	return known ? *known
+		     : (struct gap){ check->id, "this should hold on every host",
+				     "report it as a bug in hutch" };
+}
+
+static void print_json(const struct context *context, const struct diagnosis *diagnosis)
+{
+	const struct launch_decision *decision = &diagnosis->launch.decision;
+	json_t *checks = json_object(), *gaps = json_array(), *features = json_object();
+
+	vec_each(check, &diagnosis->checks) {
+		struct gap gap = gap_of(check);
+
+		json_object_set_new(checks, check->id, json_boolean(check->holds));
+		if (!check->holds)
+			json_array_append_new(gaps, report_gap(&gap));
+	}
+	vec_each(feature, &diagnosis->features)
+		json_object_set_new(features, feature->id,
+				    json_pack("{s:b, s:s?, s:o}", "available", feature->by != NULL,
+					      "by", feature->by, "fix",
+					      say_json_text(feature->problem)));
+
+	json_t *whole =
+		json_pack("{s:b, s:o, s:s?, s:o, s:o, s:o}", "usable", !diagnosis->error, "error",
+			  say_json_text(diagnosis->error), "fs_isolation",
+			  diagnosis->error ? NULL : launch_isolation_name(decision), "probe",
+			  say_json_text(decision->marker), "cause", say_json_text(decision->cause),
+			  "fix", say_json_text(decision->cure));
+	json_object_update_new(whole, json_pack("{s:i, s:o, s:o, s:o}", "landlock_abi",
+						context->host.landlock_abi, "checks", checks,
+						"gaps", gaps, "features", features));
+	say_json(whole);
+}
+
+static void print_line(struct arena *arena, const char *verdict, const char *id, const char *text)
+{
+	printf("%-4s %-15s %s\n", verdict, id, text_escape(arena, text));
+}
+
+static void print_text(const struct context *context, const struct diagnosis *diagnosis)
+{
+	const struct launch_decision *decision = &diagnosis->launch.decision;
+	struct arena *arena = context->arena;
+
+	if (diagnosis->error)
+		print_line(arena, "no", "fs_isolation", diagnosis->error);
+	else if (decision->reason == LAUNCH_MAPPED)
+		print_line(arena, "ok", "fs_isolation",
+			   arena_printf(arena, "mapped (probe: %s)", decision->marker));
+	else
+		print_line(arena, "gap", "fs_isolation",
+			   arena_printf(arena, "degraded: %s", decision->cause));
+	if (decision->cure)
+		print_line(arena, "", "  fix:", decision->cure);
+	print_line(arena, "", "landlock_abi",
+		   arena_printf(arena, "%u", context->host.landlock_abi));
+
+	vec_each(check, &diagnosis->checks) {
+		print_line(arena, check->holds ? "ok" : "gap", check->id,
+			   check->holds ? check->promise : gap_of(check).text);
+		if (!check->holds)
+			print_line(arena, "", "  fix:", gap_of(check).fix);
+	}
+	vec_each(feature, &diagnosis->features) {
+		print_line(arena, feature->by ? "ok" : "no", feature->flag,
+			   feature->by ? arena_printf(arena, "by %s", feature->by)
+				       : "not available");
+		if (feature->problem)
+			print_line(arena, "", "  fix:", feature->problem);
+	}
+}
+
+int cmd_doctor(const struct context *context, char **args)
+{
+	struct diagnosis diagnosis = { 0 };
+	bool json = false;
+
+	if (args[0] && text_equal(args[0], DOCTOR_INSIDE))
+		return doctor_inside(args + 1);
+	for (char **word = args; *word; word++) {
+		if (text_equal(*word, "--help") || text_equal(*word, "-h")) {
+			print_help();
+			return 0;
+		}
+		if (!text_equal(*word, "--json")) {
+			say("argument %td: `hutch doctor` does not know %s; did you mean --json?",
+			    word - args + 2, *word);
+			return STATUS_USAGE;
+		}
+		json = true;
+	}
+	diagnose(context, &diagnosis);
+	(json ? print_json : print_text)(context, &diagnosis);
+	return diagnosis.error ? STATUS_FAILED : 0;
+}

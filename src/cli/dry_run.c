@@ -1,0 +1,173 @@
+/* Prints the very plan that a launch would send. Paths in it may be a sandbox's, and are escaped.
+ */
+#include "cli/dry_run.h"
+
+#include "base/text.h"
+#include "cli/say.h"
+#include "driver/select.h"
+#include "sandbox/record.h"
+
+struct row {
+	const char *access, *path, *source;
+};
+
+typedef VEC(struct row) rows;
+
+static struct row row_of(const struct mount_op *op)
+{
+	static const char *const names[] = {
+		[MOUNT_SCRATCH] = "private", [MOUNT_PROC] = "private",   [MOUNT_PTS] = "private",
+		[MOUNT_LINK] = "link",       [MOUNT_FILE] = "generated", [MOUNT_MASK] = "hidden",
+		[MOUNT_PROTECT] = "read",    [MOUNT_PIN] = "pinned",
+	};
+	bool has_source = op->kind == MOUNT_LINK ||
+			  (op->kind == MOUNT_BIND && !text_equal(op->path, op->source));
+	struct row row = { names[op->kind], op->path, has_source ? op->source : NULL };
+
+	if (op->kind == MOUNT_BIND && op->flags & MOUNT_DEVICES)
+		row.access = "device";
+	else if (op->kind == MOUNT_BIND)
+		row.access = op->flags & MOUNT_READ_ONLY ? "read" : "write";
+	return row;
+}
+
+static rows rows_of(struct arena *arena, const struct sandbox_spec *spec)
+{
+	static const char *const access_names[] = {
+		[ACCESS_LIST] = "list", [ACCESS_READ] = "read", [ACCESS_WRITE] = "write"
+	};
+	rows list = { 0 };
+
+	/* The root is implied, and a tree that is mounted twice for its pins is listed once. */
+	vec_each(op, &spec->mounts)
+		if (!text_equal(op->path, spec->mounts.items[op->parent].path))
+			vec_push(arena, &list, row_of(op));
+	if (!spec->mounts.len)
+		vec_each(rule, &spec->rules)
+			vec_push(arena, &list,
+				 (struct row){ access_names[rule->access], rule->path, NULL });
+	return list;
+}
+
+/* Names only: the values may be secrets, and a plan gets pasted into bug reports. */
+static strings env_names(struct arena *arena, const struct plan *plan)
+{
+	strings names = { 0 };
+
+	vec_each(entry, &plan->env)
+		vec_push(arena, &names, arena_copy(arena, *entry, strcspn(*entry, "=")));
+	strings_sort(&names);
+	return names;
+}
+
+static json_t *json_strings(const strings *list)
+{
+	json_t *array = json_array();
+
+	vec_each(text, list)
+		json_array_append_new(array, say_json_text(*text));
+	return array;
+}
+
+static json_t *json_limit(uint64_t value)
+{
+	return value ? json_integer((json_int_t)value) : json_null();
+}
+
+static void print_json(const struct context *context, const struct plan_request *request,
+		       const struct plan *plan, const strings *command)
+{
+	const struct limits *limits = &request->policy->limits;
+	rows list = rows_of(context->arena, &plan->spec);
+	strings env = env_names(context->arena, plan);
+	json_t *paths = json_array();
+
+	vec_each(row, &list)
+		json_array_append_new(paths,
+				      json_pack("{s:o, s:s, s:o}", "path", say_json_text(row->path),
+						"access", row->access, "source",
+						say_json_text(row->source)));
+
+	json_t *whole = json_pack(
+		"{s:o, s:o, s:o, s:s, s:b, s:i}", "command", json_strings(command), "workspace",
+		say_json_text(context->workspace.root), "workdir", say_json_text(plan->cwd),
+		"fs_isolation", request->degraded ? "degraded" : "mapped", "isolate_user",
+		plan->spec.isolate_user, "landlock_abi", plan->spec.landlock_abi);
+	json_object_set_new(
+		whole, "limits",
+		json_pack("{s:o, s:o, s:o, s:o}", "memory_bytes", json_limit(limits->memory_bytes),
+			  "cpu_millis", json_limit(limits->cpu_millis), "pids",
+			  json_limit(limits->pids), "timeout_ms", json_limit(limits->timeout_ms)));
+	json_object_set_new(whole, "env", json_strings(&env));
+	json_object_set_new(whole, "paths", paths);
+	json_object_set_new(whole, "watched", json_strings(&plan->watch.files));
+	say_json(whole);
+}
+
+static void print_words(struct arena *arena, const char *label, const strings *words)
+{
+	printf("%-10s", label);
+	vec_each(word, words)
+		printf(" %s", text_escape(arena, *word));
+	putchar('\n');
+}
+
+static void print_limit(const char *label, uint64_t value, const char *unit)
+{
+	if (value)
+		printf("%-10s %ju %s\n", label, (uintmax_t)value, unit);
+}
+
+static void print_text(const struct context *context, const struct plan_request *request,
+		       const struct plan *plan, const strings *command)
+{
+	struct arena *arena = context->arena;
+	const struct limits *limits = &request->policy->limits;
+	rows list = rows_of(arena, &plan->spec);
+	strings env = env_names(arena, plan);
+
+	print_words(arena, "command", command);
+	printf("%-10s %s\n", "workdir", text_escape(arena, plan->cwd));
+	printf("%-10s %s, Landlock ABI %u, as uid %u\n", "launch",
+	       request->degraded ? "degraded" : "mapped, if its probe passes",
+	       plan->spec.landlock_abi, plan->spec.isolate_user ? ISOLATED_ID : context->host.uid);
+	printf("%-10s %s\n", "network", request->degraded ? "no sockets" : "its own loopback only");
+	print_limit("memory", limits->memory_bytes, "bytes");
+	print_limit("cpus", limits->cpu_millis, "thousandths");
+	print_limit("pids", limits->pids, "processes and threads");
+	print_limit("timeout", limits->timeout_ms, "ms");
+	print_words(arena, "env", &env);
+	putchar('\n');
+	vec_each(row, &list)
+		printf("%-10s %s%s%s\n", row->access, text_escape(arena, row->path),
+		       row->source ? " -> " : "",
+		       row->source ? text_escape(arena, row->source) : "");
+}
+
+int dry_run(const struct context *context, const struct settings *settings, struct err *err)
+{
+	const struct policy *policy = &settings->policy;
+	const char *name = policy->name.text ? policy->name.text : "NAME";
+	bool switched_off = launch_switched_off(getenv("HUTCH_UID_MAP"));
+	struct plan_request request = {
+		.host = &context->host,
+		.workspace = &context->workspace,
+		.policy = policy,
+		.name = name,
+		.run_dir = record_run_dir(context->arena, &context->host, name),
+		.degraded = !policy->isolate_user && policy->isolation != ISOLATION_FULL &&
+			    (policy->isolation == ISOLATION_DEGRADED || switched_off),
+	};
+	strings command = { 0 };
+	struct plan plan;
+
+	if (plan_make(context->arena, &request, &plan, err) < 0)
+		return -1;
+	for (char **word = settings->command; *word; word++)
+		vec_push(context->arena, &command, *word);
+	vec_each(notice, &plan.notices)
+		if (!policy->quiet)
+			say("%s", *notice);
+	(settings->json ? print_json : print_text)(context, &request, &plan, &command);
+	return 0;
+}

@@ -1,0 +1,115 @@
+/* hutch: picks the subcommand. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/say.h"
+#include "config.h"
+#include "sandbox/record.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(const struct context *context, char **args);
+	int failure_status;
+	const char *summary;
+} commands[] = {
+	{ "run", cmd_run, STATUS_RUN_FAILED, "Run one command in a throwaway sandbox" },
+	{ "policy", cmd_policy, STATUS_FAILED, "Check, show or trust a policy" },
+	{ "doctor", cmd_doctor, STATUS_FAILED, "Try out what this host can enforce" },
+};
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: hutch COMMAND [ARG...]\n\n"
+	      "Runs a command on your project, as you, with your keys, the rest of your home,\n"
+	      "your other processes and the network out of its reach.\n\nCommands:\n",
+	      out);
+	array_each(command, commands)
+		fprintf(out, "  %-8s %s\n", command->name, command->summary);
+	fputs("\nExamples:\n"
+	      "  hutch run make test          Build and test; only the project is writable\n"
+	      "  hutch run --hide .env bash   A shell that cannot read .env\n"
+	      "  hutch doctor                 What holds on this host, and how to close each "
+	      "gap\n\n"
+	      "`hutch COMMAND --help` and `man hutch` tell more; `hutch --version` names the "
+	      "release.\n",
+	      out);
+}
+
+/* Otherwise the first file that we open would stand in for a closed stream. */
+static void fill_standard_descriptors(void)
+{
+	for (int fd = 0; fd < 3; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			_exit(STATUS_RUN_FAILED);
+}
+
+static void recover(const struct context *context)
+{
+	struct change_log log = { .arena = context->arena };
+	struct err err;
+	int result = records_recover(&context->host, &log, &err);
+
+	vec_each(change, &log.entries)
+		say("after a run that was cut short: %s", change_describe(context->arena, change));
+	if (result < 0)
+		say("%s", err.text);
+}
+
+static int dispatch(const struct command *command, char **args)
+{
+	autoarena struct arena arena = { 0 };
+	struct context context = { .arena = &arena };
+	struct err err;
+
+	if (host_inspect(&arena, &context.host, &err) < 0) {
+		say("%s", err.text);
+		return command->failure_status;
+	}
+	recover(&context);
+	workspace_find(&arena, &context.host, &context.workspace);
+
+	int status = command->run(&context, args);
+	if (fflush(stdout) != 0 || ferror(stdout)) {
+		say("cannot write to standard output");
+		return command->failure_status;
+	}
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	autoarena struct arena arena = { 0 };
+	strings names = { 0 };
+
+	fill_standard_descriptors();
+	if (argc < 2) {
+		print_help(stderr);
+		return STATUS_USAGE;
+	}
+	array_each(command, commands) {
+		if (text_equal(argv[1], command->name))
+			return dispatch(command, argv + 2);
+		if (argv[1][0] != '-')
+			vec_push(&arena, &names, command->name);
+	}
+	if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") ||
+	    text_equal(argv[1], "help")) {
+		print_help(stdout);
+		return 0;
+	}
+	if (text_equal(argv[1], "--version")) {
+		puts("hutch " HUTCH_VERSION);
+		return 0;
+	}
+	if (argv[1][0] == '-')
+		say("argument 1: unknown option %s; options follow the command, as in `hutch run "
+		    "--read . make`; see --help",
+		    argv[1]);
+	else
+		say("unknown command \"%s\"; did you mean `hutch %s`? To sandbox it, use `hutch "
+		    "run %s`",
+		    argv[1], text_nearest(argv[1], &names), argv[1]);
+	return STATUS_USAGE;
+}

@@ -1,0 +1,111 @@
+/*
+ * pretend QUIRK... -- COMMAND: runs a command on what seems a lesser host. A seccomp filter hands
+ * the calls in question to this process, which answers in the kernel's place.
+ *
+ *   no-userns    user namespaces cannot be created
+ *   no-mount     they can, but nothing can be mounted in them
+ *   slow-mount   the first mount never returns
+ *   no-tmpfile   the filesystem has no unnamed files
+ *   deny-tmpfile making one is denied
+ *   landlock=N   Landlock has ABI N; 0 is none
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/landlock.h"
+#include "base/text.h"
+
+static void check(int result, const char *what)
+{
+	if (result < 0) {
+		fprintf(stderr, "pretend: %s failed\n", what);
+		exit(99);
+	}
+}
+
+static int add_quirk(scmp_filter_ctx filter, const char *quirk, uint64_t *abi)
+{
+	struct scmp_arg_cmp userns = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
+	struct scmp_arg_cmp tmpfile = SCMP_A2(SCMP_CMP_MASKED_EQ, O_TMPFILE, O_TMPFILE);
+
+	if (text_equal(quirk, "no-userns"))
+		return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1, userns) |
+		       seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(unshare), 1,
+					userns);
+	if (text_equal(quirk, "no-mount"))
+		return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(mount), 0);
+	if (text_equal(quirk, "slow-mount"))
+		return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(mount), 0);
+	if (text_equal(quirk, "no-tmpfile"))
+		return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(openat), 1,
+					tmpfile);
+	if (text_equal(quirk, "deny-tmpfile"))
+		return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), SCMP_SYS(openat), 1,
+					tmpfile);
+	if (!text_after(quirk, "landlock=") || !text_to_u64(text_after(quirk, "landlock="), abi))
+		return -1;
+	/* A lesser kernel cannot pass for a better one. */
+	*abi = *abi < landlock_abi() ? *abi : landlock_abi();
+	if (!*abi)
+		return seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_landlock_create_ruleset,
+					0);
+	return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SYS_landlock_create_ruleset, 1,
+				SCMP_A2(SCMP_CMP_EQ, LANDLOCK_ASK_VERSION));
+}
+
+static void answer(int listener, uint64_t abi)
+{
+	struct seccomp_notif *call;
+	struct seccomp_notif_resp *reply;
+
+	check(seccomp_notify_alloc(&call, &reply), "allocating");
+	if (seccomp_notify_receive(listener, call) == 0 &&
+	    call->data.nr == SYS_landlock_create_ruleset) {
+		*reply = (struct seccomp_notif_resp){ .id = call->id, .val = (int64_t)abi };
+		seccomp_notify_respond(listener, reply);
+	}
+	seccomp_notify_free(call, reply);
+}
+
+/* The command keeps our pid, so that tests can signal it; a child answers for as long as it lives.
+ */
+static void start_answering(int listener, uint64_t abi)
+{
+	struct pollfd polls[] = { { listener, POLLIN, 0 },
+				  { (int)syscall(SYS_pidfd_open, getpid(), 0), POLLIN, 0 } };
+	pid_t child = fork();
+
+	check(child, "fork");
+	if (child > 0)
+		return;
+	setsid();
+	close_range(0, 2, 0);
+	while (poll(polls, 2, -1) > 0 && !polls[1].revents)
+		answer(listener, abi);
+	_exit(0);
+}
+
+int main(int argc, char **argv)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	uint64_t abi = 0;
+	int at = 1;
+
+	for (; at < argc && !text_equal(argv[at], "--"); at++)
+		check(add_quirk(filter, argv[at], &abi), argv[at]);
+	check(at + 1 < argc ? 0 : -1, "finding a command after --");
+	check(seccomp_load(filter), "loading the filter");
+	if (seccomp_notify_fd(filter) >= 0)
+		start_answering(seccomp_notify_fd(filter), abi);
+	execvp(argv[at + 1], argv + at + 1);
+	check(-1, argv[at + 1]);
+}
