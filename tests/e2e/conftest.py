@@ -1,0 +1,94 @@
+"""Fixtures. In CI a skipped test is a failure."""
+import ctypes
+import os
+import shutil
+import tempfile
+
+import pytest
+
+from harness import HUTCH, User
+
+UIDS = {"alice": 1000, "bob": 4242, "nameless": 511185, "root": 0}
+LAUNCHES = ["mapped", "unmapped", "bare"]
+
+
+def pytest_sessionstart():
+    if os.getuid() != 0 or not os.path.exists(HUTCH):
+        pytest.exit("these tests need the testbed; run scripts/test")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+
+
+@pytest.fixture(scope="session")
+def landlock_abi():
+    return max(0, ctypes.CDLL(None).syscall(444, None, 0, 1))
+
+
+@pytest.fixture
+def scratch():
+    """Makes directories that everyone can enter, and removes them afterwards."""
+    made = []
+
+    def make(parent="/home"):
+        made.append(tempfile.mkdtemp(dir=parent))
+        os.chmod(made[-1], 0o755)
+        return made[-1]
+
+    yield make
+    for path in made:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def make_user(scratch):
+    users = []
+
+    def make(uid, home="me"):
+        users.append(User(uid, os.path.join(scratch(), home)))
+        return users[-1]
+
+    yield make
+    for user in users:
+        user.close()
+
+
+@pytest.fixture
+def user(make_user):
+    return make_user(UIDS["alice"])
+
+
+@pytest.fixture
+def root(make_user):
+    return make_user(0)
+
+
+@pytest.fixture(params=UIDS)
+def anyone(request, make_user):
+    return make_user(UIDS[request.param])
+
+
+def choose_launch(user, launch, landlock_abi):
+    if launch != "mapped" and landlock_abi < (6 if launch == "bare" else 2):
+        pytest.skip(f"Landlock ABI {landlock_abi} is too old for the {launch} launch")
+    if launch == "unmapped":
+        user.env["HUTCH_UID_MAP"] = "0"
+    if launch == "bare":
+        user.quirks = ["no-userns"]
+    user.launch = launch
+    return user
+
+
+@pytest.fixture(params=LAUNCHES)
+def each_launch(request, user, landlock_abi):
+    """The user, once for the mapped launch and once for each degraded one."""
+    return choose_launch(user, request.param, landlock_abi)
+
+
+@pytest.fixture(params=LAUNCHES[1:])
+def degraded(request, user, landlock_abi):
+    return choose_launch(user, request.param, landlock_abi)
