@@ -1,0 +1,132 @@
+# shellcheck shell=bash
+# Sourced. The packages that each job needs, and how the missing ones get installed.
+
+# The sign shows that a need is met, whichever package met it: Node's own nodejs package brings
+# npm along and conflicts with Debian's.
+package_table() {
+	cat <<'END'
+# group   sign                     Debian, Ubuntu        Fedora                Arch
+build     tool:gcc                 gcc                   gcc                   gcc
+build     library:libc.a           libc6-dev             glibc-static          glibc
+build     tool:meson               meson                 meson                 meson
+build     tool:ninja               ninja-build           ninja-build           ninja
+build     tool:pkg-config          pkg-config            pkgconf-pkg-config    pkgconf
+build     pc:yaml-0.1              libyaml-dev           libyaml-devel         libyaml
+build     pc:jansson               libjansson-dev        jansson-devel         jansson
+build     pc:libseccomp            libseccomp-dev        libseccomp-devel      libseccomp
+demo      tool:git                 git                   git                   git
+check     pc:cmocka                libcmocka-dev         libcmocka-devel       cmocka
+check     tool:scdoc               scdoc                 scdoc                 scdoc
+testbed   tool:git                 git                   git                   git
+testbed   tool:ip                  iproute2              iproute               iproute2
+testbed   tool:setpriv             util-linux            util-linux            util-linux
+testbed   tool:mount               mount                 util-linux            util-linux
+testbed   tool:make                make                  make                  make
+test      python:pytest            python3-pytest        python3-pytest        python-pytest
+test      python:xdist             python3-pytest-xdist  python3-pytest-xdist  python-pytest-xdist
+test      python:ensurepip         python3-venv          python3               python
+test      python:pip               python3-pip           python3-pip           python-pip
+test      tool:newuidmap           uidmap                shadow-utils          shadow
+test      tool:ps                  procps                procps-ng             procps-ng
+test      tool:node                nodejs                nodejs                nodejs
+test      tool:npm                 npm                   nodejs-npm            npm
+test      tool:cargo               cargo                 cargo                 rust
+test      tool:go                  golang-go             golang                go
+test      tool:tmux                tmux                  tmux                  tmux
+test      tool:gdb                 gdb                   gdb                   gdb
+test      tool:strace              strace                strace                strace
+test      tool:less                less                  less                  less
+test      tool:ssh                 openssh-client        openssh-clients       openssh
+browser   tool:chromium            chromium              chromium              chromium
+sanitize  library:libasan.so       gcc                   libasan               gcc
+sanitize  library:libubsan.so      gcc                   libubsan              gcc
+vm        tool:qemu-system-x86_64  qemu-system-x86       qemu-system-x86       qemu-system-x86
+vm        static:busybox           busybox-static        busybox               busybox
+vm        tool:cpio                cpio                  cpio                  cpio
+lint      tool:clang-format        clang-format          clang-tools-extra     clang
+lint      tool:clang-tidy          clang-tidy            clang-tools-extra     clang
+lint      tool:shellcheck          shellcheck            ShellCheck            shellcheck
+lint      python:flake8            flake8                python3-flake8        python-flake8
+lint      python:mypy              mypy                  python3-mypy          mypy
+bench     tool:bwrap               bubblewrap            bubblewrap            bubblewrap
+bench     tool:hyperfine           hyperfine             hyperfine             hyperfine
+END
+}
+
+# Only system directories count: the testbed and the sandbox see no toolchain in a home.
+sign_shows() {
+	local PATH=/usr/sbin:/usr/bin:/sbin:/bin name=${1#*:}
+	case $1 in
+	tool:*) command -v "$name" ;;
+	static:*) command -v "$name" && ! ldd "$(command -v "$name")" ;;
+	library:*) [[ $(gcc -print-file-name="$name") == /* ]] ;;
+	pc:*) pkg-config --exists "$name" ;;
+	python:*) python3 -Ic "import importlib.util as u, sys; sys.exit(not u.find_spec('$name'))" ;;
+	*) false ;;
+	esac </dev/null >/dev/null 2>&1
+}
+
+has_apt() {
+	command -v apt-get >/dev/null && command -v dpkg-query >/dev/null
+}
+
+dpkg_has() {
+	[[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+apt_get() {
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qy -o DPkg::Lock::Timeout=600 "$@"
+}
+
+# An update that fails for one third-party source has still fetched the others.
+apt_update() {
+	say "updating apt's package lists"
+	quietly apt_get update || say "going on with the lists that there are"
+}
+
+apt_offers() {
+	[[ $(LC_ALL=C apt-cache policy "$1") =~ Candidate:\ [0-9] ]]
+}
+
+apt_install() {
+	can_be_root || die "these packages are missing, and installing them takes root or sudo:" \
+		"apt-get install $*"
+	say "installing $*"
+	# Absent or stale lists show as a failed download, before anything has changed.
+	apt_get install --no-install-recommends --download-only "$@" </dev/null >/dev/null 2>&1 ||
+		apt_update
+	quietly apt_get install --no-install-recommends "$@" || die "apt could not install $*"
+}
+
+# need GROUP...: installs what is missing from those groups or, without apt, names it and exits.
+need() {
+	local group sign on_debian on_fedora on_arch
+	local -A debian=() fedora=() arch=()
+
+	while read -r group sign on_debian on_fedora on_arch; do
+		if [[ " $* " != *" $group "* ]] || sign_shows "$sign" || dpkg_has "$on_debian"; then
+			continue
+		fi
+		debian[$on_debian]=1 fedora[$on_fedora]=1 arch[$on_arch]=1
+	done < <(package_table)
+
+	if ((${#debian[@]} == 0)); then
+		return
+	elif has_apt; then
+		apt_install "${!debian[@]}"
+	else
+		die "some packages are missing, and there is no apt to install them with." \
+			"Fedora: dnf install ${!fedora[*]}" "Arch:   pacman -S --needed ${!arch[*]}"
+	fi
+}
+
+# Ubuntu has Chromium only as a snap. Where there is none, the test that needs it is skipped.
+need_browser() {
+	if sign_shows tool:chromium || ! has_apt; then
+		return
+	fi
+	[[ $(apt-get indextargets) ]] || apt_update
+	if apt_offers chromium; then
+		need browser
+	fi
+}
