@@ -1,0 +1,1 @@
+"""The benchmarks behind scripts/bench. They expect to be under tests/testbed."""

@@ -1,0 +1,66 @@
+"""Becomes an ordinary user, runs the chosen sections and prints their table."""
+import argparse
+import os
+import pwd
+import subprocess
+import sys
+from pathlib import Path
+
+from .measure import Unmeasurable, say
+from .projects import Projects
+from .report import hardware, table
+from .sections import SECTIONS
+
+ACCOUNT = "alice"
+DEFAULT_ROUNDS = 10
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", allow_abbrev=False)
+    parser.add_argument("--rounds", type=int, default=DEFAULT_ROUNDS, metavar="N")
+    parser.add_argument("sections", nargs="*", metavar="SECTION")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    for name in arguments.sections:
+        if name not in SECTIONS:
+            parser.error(f"there is no section {name}; choose from {', '.join(SECTIONS)}")
+    return arguments
+
+
+def become_user() -> Path:
+    account = pwd.getpwnam(ACCOUNT)
+    home = Path(account.pw_dir)
+    home.mkdir(0o700)
+    os.chown(home, account.pw_uid, account.pw_gid)
+    os.setgroups([])
+    os.setgid(account.pw_gid)
+    os.setuid(account.pw_uid)
+    os.chdir(home)
+    os.environ["HOME"] = str(home)
+    # A real home has one, and hutch reads it at every start.
+    (home / ".gitconfig").write_text(
+        "[user]\nname = Bench\nemail = bench@example.invalid\n"
+        "[init]\ndefaultBranch = main\n[gc]\nauto = 0\n[maintenance]\nauto = false\n")
+    return home
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    home = become_user()
+    projects = Projects(home)
+    results = []
+    try:
+        for name in arguments.sections or SECTIONS:
+            say(name)
+            results.append(SECTIONS[name](projects, arguments.rounds))
+    except (Unmeasurable, subprocess.CalledProcessError) as error:
+        say(str(error))
+        return 125
+    print(table(results))
+    print(f"\n{hardware(home)} Rounds: {arguments.rounds}.")
+    return 1 if any(result.missed for result in results) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
