@@ -104,6 +104,9 @@ int launch_select(struct arena *arena, const struct launcher *launcher,
 		return 0;
 
 	const char *marker = decision->marker ? decision->marker : "none";
+	enum launch_reason reason = decision->reason;
+
+	decision->reason = LAUNCH_UNDECIDED; /* unless a launch comes of it */
 	if (wish->isolate_user || wish->isolation == ISOLATION_FULL)
 		return fail(err, 0,
 			    "%s needs the mapped launch, which is not to be had (marker: %s): %s; "
@@ -111,9 +114,9 @@ int launch_select(struct arena *arena, const struct launcher *launcher,
 			    wish->isolate_user ? "--isolate-user" : "--isolation full", marker,
 			    decision->cause, decision->cure);
 	if (launcher->start_degraded(launcher->self, err) < 0)
-		return fail_context(err, "no mapped launch (%s), and no degraded one",
-				    decision->cause);
-	if (!known && decision->reason == LAUNCH_UNUSABLE)
+		return fail_context(err, "in the degraded launch (%s)", decision->cause);
+	decision->reason = reason;
+	if (!known && reason == LAUNCH_UNUSABLE)
 		launcher->warn(launcher->self,
 			       arena_printf(arena,
 					    "warning: fs_isolation is degraded, because the mapped "

@@ -2,6 +2,9 @@ cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
 foreach name, dependency : {
   'base': base_dep,
+  'git': git_dep,
+  'select': driver_dep,
+  'wire': wire_dep,
   'policy': policy_dep,
   'policy_document': policy_dep,
 }

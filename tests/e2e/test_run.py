@@ -1,0 +1,192 @@
+"""The command line of `hutch run`: statuses, environment, names, reports and bad input."""
+import json
+import signal
+import subprocess
+
+import pytest
+
+from harness import processes_with, wait_until
+
+
+@pytest.mark.parametrize("script, status, cause", [
+    ("true", 0, "exit"), ("exit 7", 7, "exit"), ("exit 125", 125, "exit"),
+    ("kill -TERM $$", 143, "signal"), ("kill -KILL $$", 137, "signal")])
+@pytest.mark.parametrize("tty", ["-T", "-t"])
+def test_the_status_is_the_commands_own(each_launch, tty, script, status, cause):
+    result, report = each_launch.report(tty, "sh", "-c", script)
+    assert (result.returncode, result.stderr) == (status, "")
+    assert (report["status"], report["cause"]) == (status, cause)
+
+
+@pytest.mark.parametrize("program, status, cause", [
+    ("no-such-program", 127, "not_found"), ("./missing", 127, "not_found"),
+    ("./README", 126, "not_executable"), ("/usr", 126, "not_executable")])
+@pytest.mark.parametrize("tty", ["-T", "-t"])
+def test_a_command_that_cannot_start(user, tty, program, status, cause):
+    result, report = user.report(tty, program)
+    assert (result.returncode, report["cause"], result.stdout) == (status, cause, "")
+    assert result.stderr.startswith(f"hutch: {program}: ")
+
+
+def test_a_program_outside_the_sandbox_is_explained(user):
+    tool = user.write(user.home / "elsewhere/tool", "#!/bin/sh\necho ran\n", 0o755)
+    assert "--read" in user.hutch("run", tool).stderr
+    assert user.hutch("run", "--read", tool, tool).stdout == "ran\n"
+
+
+def test_the_commands_own_flags_pass_untouched(user):
+    words = ["--read", "-t", "", "two words", "--", "\n"]
+    result = user.hutch("run", "printf", "[%s]", *words)
+    assert result.stdout == "".join(f"[{word}]" for word in words)
+
+
+def test_a_long_command_line_arrives_whole(user):
+    words = ["x" * 100] * 10000
+    assert user.hutch("run", "sh", "-c", "echo $#", "sh", *words).stdout == "10000\n"
+
+
+@pytest.mark.parametrize("flags, named", [
+    (["--read", "missing"], "missing"), (["--write", "missing"], "missing"),
+    (["--write", "/"], "cannot be writable"), (["--read", "/proc/1"], "private"),
+    (["--wirte", "."], "--write"), (["--workdir", "missing"], "missing"),
+    (["--hide", "."], "holds the workspace"), (["--report", "missing/r.json"], "--report")])
+def test_nothing_runs_after_an_error(each_launch, flags, named):
+    result = each_launch.hutch("run", *flags, "touch", "ran")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert named in result.stderr and result.stderr.count("\n") == 1
+    assert not (each_launch.repo / "ran").exists()
+    assert not list(each_launch.state.glob("runs/*"))
+
+
+def test_usage(user):
+    assert user.hutch("run").returncode == 125
+    assert user.hutch().returncode == 2
+    misspelt = user.hutch("doctr")
+    assert misspelt.returncode == 2 and "hutch doctor" in misspelt.stderr
+    for words in (["--help"], ["run", "--help"], ["doctor", "--help"]):
+        result = user.hutch(*words)
+        assert result.returncode == 0 and "Examples:" in result.stdout
+
+
+def test_the_environment_is_an_allowlist(each_launch):
+    outside = {"API_TOKEN": "made-up", "LANG": "C", "WANTED": "yes"}
+    assert each_launch.ok("echo ${API_TOKEN-none} ${WANTED-none} $LANG", env=outside) == \
+        "none none C\n"
+    assert each_launch.ok("echo $WANTED $SET ${UNSET-none}", "-e", "WANTED", "--env", "SET=a=b",
+                          "-e", "UNSET", env=outside) == "yes a=b none\n"
+    assert "made-up" not in each_launch.ok("cat /proc/*/environ 2>&1 || true", env=outside)
+
+
+def test_the_working_directory(each_launch):
+    sub = each_launch.mkdir("a/b")
+    assert each_launch.ok("pwd; cat ../../README", cwd=sub) == f"{sub}\nhello\n"
+    assert each_launch.ok("pwd", "-w", "a/b") == f"{sub}\n"
+
+
+@pytest.mark.parametrize("place", ["home", "root"])
+def test_the_home_and_the_root_are_never_the_workspace(each_launch, place):
+    cwd = each_launch.home if place == "home" else "/"
+    result = each_launch.sh('test "$PWD" = "$HOME"; touch made; ls -A', cwd=cwd)
+    assert result.stdout == "made\n" and "private home" in result.stderr
+    assert not (each_launch.home / "made").exists()
+    assert each_launch.sh("true", "--quiet", cwd=cwd).stderr == ""
+
+
+def test_a_dotfiles_repository_does_not_widen_the_workspace(user):
+    user.host("git init -q", cwd=user.home)
+    plain = user.mkdir(user.home / "plain")
+    assert user.ok("touch made; ls -A ~", cwd=plain) == "plain\n"
+    assert (plain / "made").exists()
+
+
+def test_the_home_is_kept_per_repository_or_fresh(each_launch):
+    user = each_launch
+    other = user.make_repo(user.home / "other")
+    user.ok("echo kept > ~/note")
+    assert user.ok("cat ~/note") == "kept\n"
+    assert user.denied("cat ~/note", cwd=other)
+    assert user.denied("cat ~/note", "--home", "fresh")
+    user.ok("mkdir -p ~/a/b; touch ~/a/b/gone; chmod 0 ~/a/b ~/a", "--home", "fresh")
+    assert not list(user.home.rglob("gone")) and not (user.home / "note").exists()
+
+
+def test_a_name_belongs_to_one_running_sandbox(user):
+    first = user.session("--name", "build")
+    assert first.output("echo $HUTCH_SANDBOX") == (0, "build\n")
+    second = user.sh("true", "--name", "build")
+    assert second.returncode == 125 and "build is running" in second.stderr
+    first.end()
+    user.ok("true", "--name", "build")
+
+
+def test_a_dry_run_starts_and_stores_nothing(user):
+    flags = ["--dry-run", "--hide", "README", "-e", "TOKEN=made-up"]
+    text = user.hutch("run", *flags, "touch", "ran").stdout
+    plan = json.loads(user.hutch("run", "--json", *flags, "touch", "ran").stdout)
+    access = {entry["path"]: entry["access"] for entry in plan["paths"]}
+    assert (access[str(user.repo)], access["/usr"]) == ("write", "read")
+    assert access[f"{user.repo}/README"] == "hidden" and f"hidden     {user.repo}/README" in text
+    assert "TOKEN" in plan["env"] and "made-up" not in text + json.dumps(plan)
+    assert not (user.repo / "ran").exists() and not user.state.exists()
+
+
+def test_a_report_is_written_when_hutch_itself_fails(user):
+    result, report = user.report("--read", "missing", "true")
+    assert (report["cause"], report["status"], report["fs_isolation"]) == ("error", 125, None)
+    assert report["error"] in result.stderr
+
+
+def test_a_report_replaces_a_planted_link(user):
+    user.ok(f"ln -s {user.key} out.json", "--report", "out.json")
+    assert user.key.read_text() == "made-up key\n"
+    assert json.loads((user.repo / "out.json").read_text())["cause"] == "exit"
+
+
+def test_text_from_the_sandbox_is_escaped(user):
+    said = user.sh(r"""git config core.pager "$(printf '\033]0;title\007\377')" """).stderr
+    assert r"\x1b]0;title\x07\xff" in said and "\x1b" not in said
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])
+def test_signals_reach_the_command(each_launch, number):
+    code = (f"import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [{number:d}]);"
+            f"print('ready', flush=True); signal.sigwait([{number:d}]); exit(42)")
+    process = each_launch.start(each_launch.command("run", "python3", "-c", code),
+                                stdout=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    process.send_signal(number)
+    assert process.wait() == 42
+
+
+DAEMON = ("setsid sh -c 'trap \"\" TERM HUP; touch up; while :; do sleep 1; done' {mark} "
+          ">/dev/null 2>&1 & until test -e up; do sleep 0.01; done")
+
+
+def test_the_sandbox_ends_with_its_command(each_launch):
+    mark = str(each_launch.home)
+    each_launch.ok(DAEMON.format(mark=mark))
+    assert not processes_with(mark)
+
+
+def test_the_sandbox_ends_when_hutch_is_killed(each_launch):
+    mark = str(each_launch.home)
+    session = each_launch.session()
+    assert session.works(DAEMON.format(mark=mark)) and processes_with(mark)
+    session.process.kill()
+    wait_until(lambda: not processes_with(mark), "the daemon is gone")
+    each_launch.ok("true")
+    assert not list(each_launch.state.glob("runs/*"))
+
+
+def test_runs_at_the_same_time(user):
+    runs = [user.start(user.command("run", "sh", "-c", f"echo {n} >> log")) for n in range(32)]
+    assert [run.wait() for run in runs] == [0] * 32
+    assert len((user.repo / "log").read_text().split()) == 32
+    assert not list(user.state.glob("runs/*"))
+
+
+def test_state_of_another_format_is_left_alone(user):
+    user.ok("true")
+    user.write(user.state / "format", "hutch state 2\n")
+    result = user.sh("true")
+    assert result.returncode == 125 and "upgrade hutch" in result.stderr

@@ -1,0 +1,172 @@
+/* The channel, its streams and the encoding, over real sockets and pipes. */
+#include "unit.h"
+
+#include <sys/socket.h>
+
+#include "base/scope.h"
+#include "wire/relay.h"
+#include "wire/spec.h"
+
+struct end {
+	struct channel channel;
+	struct relay relay;
+};
+
+static void connect_ends(struct end ends[2])
+{
+	int fds[2];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds), 0);
+	ends[0] = (struct end){ .channel.fd = fds[0] };
+	ends[1] = (struct end){ .channel.fd = fds[1] };
+}
+
+static void close_ends(struct end ends[2])
+{
+	for (int i = 0; i < 2; i++) {
+		channel_close(&ends[i].channel);
+		relay_close(&ends[i].relay);
+	}
+}
+
+static void turn(struct end ends[2], int rounds)
+{
+	for (int i = 0; i < 2 * rounds; i++) {
+		struct end *end = &ends[i % 2];
+		struct pollfd polls[STREAM_COUNT];
+		struct message message;
+
+		relay_prepare(&end->relay, polls);
+		poll(polls, STREAM_COUNT, 0);
+		relay_pump(&end->relay, &end->channel, polls);
+		channel_transfer(&end->channel, POLLIN);
+		while (channel_next(&end->channel, &message))
+			assert_true(relay_receive(&end->relay, &message));
+	}
+}
+
+/* Gives the end of a pipe from which the stream's bytes can be read. */
+static int add_stream(struct end ends[2], uint32_t id, int source)
+{
+	int out[2];
+
+	assert_int_equal(pipe2(out, O_NONBLOCK | O_CLOEXEC), 0);
+	relay_add(&ends[0].relay, id, STREAM_SOURCE, source);
+	relay_add(&ends[1].relay, id, STREAM_SINK, out[1]);
+	return out[0];
+}
+
+static void a_stalled_stream_holds_up_no_other_and_buffers_one_window(void **state)
+{
+	struct end ends[2];
+	char text[8] = { 0 };
+	int in[2];
+
+	connect_ends(ends);
+	assert_int_equal(pipe2(in, O_NONBLOCK | O_CLOEXEC), 0);
+	autoclose int stalled = add_stream(ends, 1, open("/dev/zero", O_RDONLY | O_CLOEXEC));
+	autoclose int flowing = add_stream(ends, 2, in[0]);
+	turn(ends, 100);
+	assert_in_range(ends[1].relay.streams[1].pending.len, RELAY_WINDOW_BYTES / 2,
+			RELAY_WINDOW_BYTES);
+
+	assert_int_equal(write(in[1], "hello", 5), 5);
+	close(in[1]);
+	turn(ends, 5);
+	assert_int_equal(read(flowing, text, sizeof(text) - 1), 5);
+	assert_string_equal(text, "hello");
+	assert_int_equal(read(flowing, text, 1), 0);
+
+	close_fd(&stalled);
+	turn(ends, 5);
+	assert_false(relay_busy(&ends[0].relay, STREAM_SOURCE));
+	close_ends(ends);
+}
+
+static void a_peer_that_ignores_the_window_is_refused(void **state)
+{
+	static char bytes[RELAY_WINDOW_BYTES];
+	struct relay relay = { 0 };
+
+	relay_add(&relay, 1, STREAM_SINK, -1);
+	relay_add(&relay, 0, STREAM_SOURCE, -1);
+	assert_true(
+		relay_receive(&relay, &(struct message){ MESSAGE_DATA, 1, bytes, sizeof(bytes) }));
+	assert_false(relay_receive(&relay, &(struct message){ MESSAGE_DATA, 1, bytes, 1 }));
+	assert_false(relay_receive(&relay, &(struct message){ MESSAGE_CREDIT, 0, "\1\0\0", 4 }));
+	assert_false(
+		relay_receive(&relay, &(struct message){ MESSAGE_DATA, STREAM_COUNT, bytes, 1 }));
+	relay_close(&relay);
+}
+
+static void frames_survive_any_split_and_have_a_cap(void **state)
+{
+	static const char frames[] = "\4\0\0\0\11\0\0\0\2\0\0\0hi\4\0\0\0\0\0\0\0\377\377\377\377";
+	struct end ends[2];
+	struct message message;
+
+	connect_ends(ends);
+	for (size_t i = 0; i < sizeof(frames) - 1; i++) {
+		assert_false(ends[1].channel.closed);
+		assert_int_equal(write(ends[0].channel.fd, &frames[i], 1), 1);
+		channel_transfer(&ends[1].channel, POLLIN);
+		assert_int_equal(channel_next(&ends[1].channel, &message), i == 13);
+		if (i == 13) {
+			assert_int_equal(message.number, 9);
+			assert_memory_equal(message.payload, "hi", 2);
+		}
+	}
+	assert_true(ends[1].channel.closed);
+	close_ends(ends);
+}
+
+static void descriptors_arrive_only_where_they_are_wanted(void **state)
+{
+	struct end ends[2];
+	struct message message;
+
+	connect_ends(ends);
+	for (int wanted = 0; wanted < 2; wanted++) {
+		ends[1].channel.takes_fds = wanted;
+		channel_send_fds(&ends[0].channel, MESSAGE_GO, NULL, 0, (int[]){ STDERR_FILENO },
+				 1);
+		assert_true(channel_wait(&ends[1].channel, 0, &message));
+		assert_int_equal(ends[1].channel.fd_count, wanted);
+	}
+	close_ends(ends);
+}
+
+static void a_spec_reads_back_whole_or_not_at_all(void **state)
+{
+	autoarena struct arena arena = { 0 };
+	autobuf struct buf bytes = { 0 };
+	struct sandbox_spec spec = { .processes = 1ULL << 40 };
+	struct codec writer = codec_writer(&bytes);
+
+	vec_push(&arena, &spec.mounts, (struct mount_op){ .kind = MOUNT_ROOT, .path = "/" });
+	vec_push(&arena, &spec.mounts, (struct mount_op){ MOUNT_BIND, 0, 0, "/usr", "/host/usr" });
+	sandbox_spec_codec(&writer, &spec);
+	for (size_t len = 0; len <= bytes.len; len++) {
+		struct codec reader = codec_reader(&arena, bytes.data, len);
+
+		spec = (struct sandbox_spec){ 0 };
+		sandbox_spec_codec(&reader, &spec);
+		assert_int_equal(codec_done(&reader), len == bytes.len);
+	}
+	assert_string_equal(spec.mounts.items[1].source, "/host/usr");
+	assert_true(spec.processes == 1ULL << 40);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_stalled_stream_holds_up_no_other_and_buffers_one_window),
+		cmocka_unit_test(a_peer_that_ignores_the_window_is_refused),
+		cmocka_unit_test(frames_survive_any_split_and_have_a_cap),
+		cmocka_unit_test(descriptors_arrive_only_where_they_are_wanted),
+		cmocka_unit_test(a_spec_reads_back_whole_or_not_at_all),
+	};
+
+	signal(SIGPIPE, SIG_IGN);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
