@@ -1,0 +1,406 @@
+"""Real cgroups and the distribution's own kernel, in a virtual machine that boots once.
+
+tests/vm/fetch-kernel provides the kernel, and tests/vm/init is the other end of the line.
+"""
+import base64
+import json
+import platform
+import re
+import select
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import HUTCH, PATIENCE_S
+
+pytestmark = pytest.mark.slow
+
+SOURCE = Path(__file__).resolve().parents[2]
+QEMU = "qemu-system-x86_64"
+GUEST_PROGRAMS = ["/usr/bin/git", "/usr/bin/perl", "/usr/bin/newuidmap", "/usr/bin/newgidmap"]
+
+CGROUPS = "/sys/fs/cgroup"
+MANAGER = f"{CGROUPS}/user.slice/user-1000.slice/user@1000.service"
+PLACES = {
+    "delegated": ("alice", f"{MANAGER}/app.slice/terminal.scope"),
+    "undelegated": ("alice", f"{CGROUPS}/user.slice/user-1000.slice/session-2.scope"),
+    "root": ("root", f"{CGROUPS}/user.slice/user-0.slice/session-1.scope"),
+}
+ALL_LIMITS = "--memory 64M --cpus 1 --pids 20"
+OWN_CGROUP = f"{CGROUPS}$(cut -d: -f3 /proc/self/cgroup)"
+
+# Prints how many processes it got to, itself included; it stops trying at 12.
+COUNT_PROCESSES = "perl -e 'for ($n = 1; $n < 12; $n++) { (fork // last) or sleep 600 } print $n'"
+
+
+def allocate(mib):
+    return f"dd if=/dev/zero of=/dev/null bs={mib}M count=1 status=none"
+
+
+def shell(script):
+    return f"sh -ec {shlex.quote(script)}"
+
+
+def until(condition):
+    """Guest code that waits. Guest.call gives up on it."""
+    return f"until {condition}; do sleep 0.05; done"
+
+
+def pack_initramfs(directory):
+    tree = directory / "tree"
+    shutil.copytree("/opt/hutch", tree / "opt/hutch")
+    linked = subprocess.check_output(["ldd", HUTCH, *GUEST_PROGRAMS], text=True)
+    files = {path: path for path in GUEST_PROGRAMS + re.findall(r"(/\S+) \(0x", linked)}
+    files.update({"/bin/busybox": shutil.which("busybox"), "/init": SOURCE / "tests/vm/init"})
+    for inside, outside in files.items():
+        copy = tree / inside.lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(outside, copy)
+    archive = directory / "initramfs"
+    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-O", archive], cwd=tree, check=True,
+                   input=b"\n".join(bytes(p.relative_to(tree)) for p in sorted(tree.rglob("*"))))
+    return archive
+
+
+class Guest:
+    def __init__(self, kernel, directory):
+        self.console = directory / "console"
+        self.qemu = subprocess.Popen(
+            [QEMU, "-accel", "tcg", "-m", "768", "-nodefaults", "-nic", "none", "-display", "none",
+             "-no-reboot", "-serial", f"file:{self.console}", "-serial", "stdio",
+             "-kernel", kernel, "-initrd", pack_initramfs(directory),
+             "-append", "console=ttyS0 quiet panic=-1 no_timer_check"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def read_line(self):
+        answered = select.select([self.qemu.stdout], [], [], PATIENCE_S)[0]
+        line = self.qemu.stdout.readline() if answered else b""
+        if not line:
+            self.qemu.kill()  # or a late answer would be taken for the next one
+            pytest.fail(f"the guest does not answer:\n{self.console.read_text()[-4000:]}")
+        return line.strip()
+
+    def call(self, name, cgroup, script):
+        self.qemu.stdin.write(f"{name} {cgroup} ".encode() + base64.b64encode(script.encode()))
+        self.qemu.stdin.write(b"\n")
+        self.qemu.stdin.flush()
+        status, *texts = self.read_line().split(b",")
+        stdout, stderr = (base64.b64decode(text).decode(errors="replace") for text in texts)
+        return subprocess.CompletedProcess(script, int(status), stdout, stderr)
+
+    def admin(self, script):
+        result = self.call(*PLACES["root"], script)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+
+class Login:
+    """An account in one of the guest's cgroups, with a fresh home, a key and a git checkout."""
+
+    def __init__(self, guest, place):
+        self.guest = guest
+        self.name, self.cgroup = PLACES[place]
+        self.home = guest.admin(
+            f"cd $(mktemp -d /home/XXXXXX); cp -a /run/home/. .; chown -R {self.name}: .; pwd"
+        ).strip()
+
+    def call(self, script):
+        return self.guest.call(self.name, self.cgroup,
+                               f"export HOME={self.home}; cd ~/project\n{script}")
+
+    def host(self, script):
+        result = self.call(script)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def ok(self, script, flags=""):
+        return self.host(f"hutch run {flags} {shell(script)}")
+
+    def denied(self, script, flags=""):
+        """Whether the script fails in a sandbox that did start."""
+        result = self.call(f"hutch run {flags} {shell(f'echo started; {script}')}")
+        assert result.stdout.startswith("started"), result.stderr
+        return result.returncode not in (0, 125, 127)
+
+    def report(self, arguments):
+        result = self.call(f"hutch run --report ~/report.json {arguments}")
+        return result, json.loads(self.host("cat ~/report.json; rm ~/report.json"))
+
+    def sandbox_cgroups(self):
+        return self.guest.admin(f"find {CGROUPS} -type d -name 'hutch-*'").split()
+
+    def start(self, script, flags=""):
+        """Leaves a sandbox running; gives the pid of hutch."""
+        return int(self.host(
+            f"hutch run {flags} {shell(f'echo started; {script}')} >~/out 2>~/err & echo $!\n"
+            + until("grep -qs started ~/out")))
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    if platform.machine() != "x86_64":
+        pytest.skip("the guest runs this machine's programs, and is x86-64")
+    for program in QEMU, "busybox", "cpio":
+        if not shutil.which(program):
+            pytest.skip(f"{program} is missing; install qemu-system-x86, busybox-static and cpio")
+    kernels = list(SOURCE.glob("build*/vmlinuz"))
+    if not kernels:
+        pytest.skip("there is no kernel to boot; run tests/vm/fetch-kernel build-kernel")
+
+    guest = Guest(max(kernels, key=lambda path: path.stat().st_mtime),
+                  tmp_path_factory.mktemp("vm"))
+    with guest.qemu:
+        try:
+            assert guest.read_line() == b"ready"
+            guest.admin("mkdir -p /run/home/.ssh; cd /run/home; echo made-up key >.ssh/id_test\n"
+                        "chmod 600 .ssh/id_test; git init -q --template= project; cd project\n"
+                        "mkdir .git/hooks; echo hello >README")
+            yield guest
+        finally:
+            guest.qemu.kill()
+
+
+@pytest.fixture
+def alice(guest):
+    return Login(guest, "delegated")
+
+
+@pytest.fixture(params=["delegated", "root"])
+def owner(request, guest):
+    """Someone who may make cgroups."""
+    return Login(guest, request.param)
+
+
+@pytest.fixture(scope="module")
+def guest_abi(guest):
+    return int(guest.admin("perl -e 'print syscall(444, 0, 0, 1)'"))
+
+
+def test_all_limits_together(owner):
+    """Only a cgroup further up than the nearest has the cpu controller to give."""
+    result, report = owner.report(
+        f"{ALL_LIMITS} {shell(f'cd {OWN_CGROUP}; cat memory.max memory.swap.max pids.max')}")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.split() == [str(64 << 20), "0", "20"]
+    assert report["limits"] == {"memory": "cgroup", "cpus": "cgroup", "pids": "cgroup"}
+
+
+def test_cgroup_is_made_close_by_and_only_for_a_limit(owner):
+    assert owner.ok(f"echo {OWN_CGROUP}").strip() == owner.cgroup
+    made = Path(owner.ok(f"echo {OWN_CGROUP}", "--memory 64M --name job").strip())
+    assert made.parent == Path(owner.cgroup).parent
+    assert made.name.startswith("hutch-job-")
+
+
+def test_callers_own_limits_are_not_shed(alice):
+    alice.cgroup = f"{MANAGER}/capped.scope"
+    alice.guest.admin(
+        f"echo +cpu >{MANAGER}/cgroup.subtree_control; mkdir {alice.cgroup}; cd {alice.cgroup}\n"
+        "echo 128M >memory.max; echo 30 >pids.max; echo 75000 50000 >cpu.max")
+    show = f"cd {OWN_CGROUP}; cat memory.max pids.max cpu.max"
+    assert alice.ok(show, "--pids 99").splitlines() == [str(128 << 20), "30", "150000 100000"]
+    assert alice.ok(show, ALL_LIMITS).splitlines() == [str(64 << 20), "20", "100000 100000"]
+
+
+def test_memory_kills(owner):
+    result, report = owner.report(f"--memory 32M {allocate(8)}")
+    assert (result.returncode, result.stderr, report["cause"]) == (0, "", "exit")
+
+    result, report = owner.report(f"--memory 32M {allocate(48)}")
+    assert (result.returncode, report["cause"], report["signal"]) == (137, "memory", 9)
+    assert "killed for using more than --memory" in result.stderr
+
+
+@pytest.mark.parametrize("flags", ["-t", "--isolation degraded", "--isolate-user"])
+def test_memory_kills_in_each_launch(alice, flags):
+    assert alice.ok(f"{allocate(8)}; echo fits", f"{flags} --memory 32M").strip() == "fits"
+    result, report = alice.report(f"{flags} --memory 32M {allocate(48)}")
+    assert (result.returncode, report["cause"]) == (137, "memory")
+
+
+def test_memory_is_the_cause_when_a_shell_passes_the_status_on(alice):
+    result, report = alice.report(f"--memory 32M {shell(f'{allocate(48)}; echo survived')}")
+    assert (result.returncode, result.stdout, report["cause"]) == (137, "", "memory")
+
+
+def test_another_kill_is_not_blamed_on_memory(alice):
+    result, report = alice.report(f"--memory 32M {shell('kill -KILL $$')}")
+    assert (result.returncode, report["cause"]) == (137, "signal")
+
+
+def test_memory_counts_files_in_tmp(alice):
+    fill = "dd if=/dev/zero of=/tmp/file bs=1M count={} status=none"
+    assert alice.ok(f"{fill.format(8)}; echo fits", "--memory 32M") == "fits\n"
+    assert alice.report(f"--memory 32M {fill.format(48)}")[1]["cause"] == "memory"
+
+
+@pytest.mark.parametrize("flags", ["", "-t"])
+def test_pids_is_exact(owner, flags):
+    result, report = owner.report(f"{flags} --pids 5 {COUNT_PROCESSES}")
+    assert (result.stdout, result.stderr, report["limits"]["pids"]) == ("5", "", "cgroup")
+
+
+def test_largest_pids_limit_is_accepted(alice):
+    assert alice.host(f"hutch run -t --pids 4194304 {COUNT_PROCESSES}") == "12"
+
+
+@pytest.mark.parametrize("cpus, written", [("0.25", "25000 100000"), ("2", "200000 100000")])
+def test_cpus_throttles(owner, cpus, written):
+    """The guest has one CPU, so a share of two is never used up."""
+    spin = "until [ $(awk '/^usage_usec/ { print $2 }' cpu.stat) -gt 150000 ]; do :; done"
+    quota, *lines = owner.ok(f"cd {OWN_CGROUP}; {spin}; cat cpu.max cpu.stat",
+                             f"--cpus {cpus}").splitlines()
+    assert quota == written
+    assert (dict(line.split() for line in lines)["nr_throttled"] != "0") == (cpus == "0.25")
+
+
+@pytest.mark.parametrize("flags", ["", "--isolation degraded"])
+def test_command_cannot_leave_or_change_its_cgroup(owner, flags):
+    attempts = [f"echo $$ >{owner.cgroup}/cgroup.procs", "echo max >$own/memory.max",
+                "echo max >$own/cpu.max", "echo max >$own/pids.max",
+                "mkdir $own/child && rmdir $own/child"]
+    script = f"own={OWN_CGROUP}\n" + "".join(
+        f"if ({attempt}); then echo done; else echo denied; fi\n" for attempt in attempts)
+    flags += f" {ALL_LIMITS}"
+    assert owner.ok(script, flags).split() == ["denied"] * len(attempts)
+    assert owner.ok(script, f"{flags} --write {CGROUPS}").split() == ["done"] * len(attempts)
+
+
+@pytest.mark.parametrize("command, status", [
+    (shell("sleep 600 & true"), 0), ("--timeout 200ms sleep 600", 124), ("no-such-program", 127),
+    (allocate(96), 137)], ids=["exit", "timeout", "not_found", "memory"])
+def test_no_cgroup_is_left(owner, command, status):
+    result, report = owner.report(f"{ALL_LIMITS} {command}")
+    assert (result.returncode, report["limits"]["memory"]) == (status, "cgroup")
+    assert owner.sandbox_cgroups() == []
+
+
+@pytest.mark.parametrize("victims", ["{pid}", "{pid} $(cat /proc/{pid}/task/{pid}/children)"],
+                         ids=["hutch", "hutch_and_init"])
+def test_next_command_removes_the_cgroup_of_a_killed_run(owner, victims):
+    """The least share of the CPU makes the sandbox slow to die."""
+    pid = owner.start("sleep 600 & sleep 600 & sleep 600 & wait", ALL_LIMITS)
+    owner.host("hutch run true")
+    [cgroup] = owner.sandbox_cgroups()
+    owner.host(f"echo 1000 100000 >{cgroup}/cpu.max; kill -KILL {victims.format(pid=pid)}\n"
+               f"{until(f'[ ! -e /proc/{pid} ]')}; test -d {cgroup}; hutch run true")
+    assert owner.sandbox_cgroups() == []
+
+
+def test_rlimits_stand_in_without_delegation(guest):
+    login = Login(guest, "undelegated")
+    result, report = login.report(f"--memory 32M --pids 5 {COUNT_PROCESSES}")
+    assert result.stdout == "5"
+    assert "RLIMIT_DATA" in result.stderr and "RLIMIT_NPROC" in result.stderr
+    assert report["limits"] == {"memory": "rlimit", "cpus": None, "pids": "rlimit"}
+    assert not login.denied(allocate(8), "--memory 32M")
+    assert login.denied(allocate(48), "--memory 32M")
+
+    result = login.call("hutch run --cpus 1 echo ran")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "--cpus needs a delegated cgroup" in result.stderr
+
+
+def test_limits_mix_when_only_some_controllers_are_delegated(alice):
+    """The manager's parent keeps all but pids to itself."""
+    parent = f"{CGROUPS}/partial.slice"
+    alice.cgroup = f"{parent}/manager/terminal.scope"
+    alice.guest.admin(f"mkdir -p {alice.cgroup}; echo +pids >{parent}/cgroup.subtree_control\n"
+                      f"chown -R alice {parent}/manager")
+    result, report = alice.report(f"--memory 32M --pids 5 {COUNT_PROCESSES}")
+    assert result.stdout == "5"
+    assert report["limits"] == {"memory": "rlimit", "cpus": None, "pids": "cgroup"}
+    assert alice.call("hutch run --cpus 1 --pids 5 true").returncode == 125
+    assert alice.sandbox_cgroups() == []
+
+
+def test_doctor(owner, guest_abi):
+    found = json.loads(owner.host("hutch doctor --json"))
+    assert (found["fs_isolation"], found["landlock_abi"]) == ("mapped", guest_abi)
+    assert [gap["id"] for gap in found["gaps"]] == (["unix_sockets"] if guest_abi < 9 else [])
+    assert [found["features"][name]["by"] for name in ("memory", "cpus", "pids")] == ["cgroup"] * 3
+    assert owner.sandbox_cgroups() == []
+
+
+def test_key_is_unreadable(owner):
+    read = f"cat {owner.home}/.ssh/id_test"
+    assert owner.denied(read)
+    assert owner.denied(read, "--read ~")
+    assert owner.ok(read, "--read ~/.ssh") == "made-up key\n"
+
+
+def test_hooks_are_read_only_and_git_stays_in_place(owner):
+    for script in "touch .git/hooks/pre-commit", "mv .git/hooks .git/old", "mv .git old":
+        assert owner.denied(script)
+    assert owner.ok("mkdir a; touch .git/new; mv .git/new a; mv a b; ls b") == "new\n"
+
+
+def test_replaced_file_is_masked_again(alice):
+    alice.host("echo first >.env")
+    pid = alice.start(f"{until('[ -e go ]')}; cat .env README || true", "--hide .env")
+    alice.host(f"echo second >new; mv new .env; {until('grep -q restored ~/err')}\n"
+               f"touch go; {until(f'[ ! -e /proc/{pid} ]')}")
+    assert alice.host("cat ~/out .env").split() == ["started", "hello", "second"]
+
+
+@pytest.mark.parametrize("flags", ["", "--isolation degraded"])
+def test_planted_fsmonitor_is_reverted(alice, flags):
+    script = "git config remote.origin.url ../other; git config core.fsmonitor ./planted"
+    result, report = alice.report(f"{flags} {shell(script)}")
+    assert result.returncode == 0 and "core.fsmonitor" in result.stderr
+    assert [change["change"] for change in report["changes"]] == ["reverted"]
+    settings = alice.host("git config --list")
+    assert "remote.origin.url=../other" in settings and "planted" not in settings
+
+
+def test_terminal(owner):
+    script = shell('test -t 0; test -t 1; read line; echo "got $line" >/dev/tty')
+    assert "got typed\r\n" in owner.host(f"echo typed | hutch run -t {script}")
+    assert owner.denied("test -t 1")
+
+
+def test_degraded_launch_confines_files(owner):
+    def attempt(script):
+        return owner.call(f"HUTCH_UID_MAP=0 hutch run {shell(script)}")
+
+    result = attempt("cat README; echo new >new; echo $TMPDIR")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.startswith(f"hello\n{owner.home}/.local/state/hutch/")
+    for script in f"cat {owner.home}/.ssh/id_test", f"touch {owner.home}/new", "touch /tmp/new":
+        assert "Permission denied" in attempt(script).stderr
+
+
+@pytest.mark.parametrize("code", [
+    "truncate($ARGV[0], 0)", "sysopen(F, $ARGV[0], 01000)", "sysopen(F, $ARGV[0], 01001)",
+    "sysopen(F, $ARGV[0], 01003)"], ids=["truncate", "O_RDONLY", "O_WRONLY", "O_ACCMODE"])
+def test_degraded_launch_cannot_truncate_an_outside_file(alice, code):
+    """Before ABI 3 Landlock has no say in this. 01000 is O_TRUNC."""
+    truncate = f"perl -e '{code} or die $!' ~/outside"
+    result = alice.call(
+        f"echo kept >~/outside; HUTCH_UID_MAP=0 hutch run --read ~/outside {truncate}")
+    assert "Permission denied" in result.stderr
+    assert alice.host(f"cat ~/outside; {truncate}; wc -c <~/outside") == "kept\n0\n"
+
+
+def test_degraded_launch_can_truncate_in_the_workspace(alice):
+    script = shell("truncate -s 2 README; cat README; : >README; wc -c <README")
+    assert alice.host(f"HUTCH_UID_MAP=0 hutch run {script}") == "he0\n"
+
+
+def test_without_user_namespaces(alice, guest_abi):
+    setting = "/proc/sys/user/max_user_namespaces"
+    before = alice.guest.admin(f"cat {setting}; echo 0 >{setting}").strip()
+    try:
+        result, report = alice.report("echo ran")
+    finally:
+        alice.guest.admin(f"echo {before} >{setting}")
+    if guest_abi < 6:
+        assert (result.returncode, result.stdout) == (125, "")
+        assert "user namespaces cannot be created" in result.stderr
+        assert f"this kernel has ABI {guest_abi}" in result.stderr
+    else:
+        assert (result.stdout, report["fs_isolation"]) == ("ran\n", "degraded")
+    assert alice.ok("echo ran") == "ran\n"
