@@ -132,57 +132,6 @@ static bool is_bin(const char *dir)
 	return text_equal(path_name(dir), "bin") || text_equal(path_name(dir), "sbin");
 }
 
-/* pipx, uv and many installers leave only a link in PATH. */
-static void show_linked_programs(struct view *view, const char *dir)
-{
-	strings links;
-
-	dir_list_links(view->arena, dir, LINKED_PROGRAMS_MAX, &links);
-	vec_each(name, &links) {
-		struct resolved found;
-
-		if (!find(view, path_join(view->arena, dir, *name), &found) ||
-		    !S_ISREG(found.stat.st_mode) || !(found.stat.st_mode & S_IXUSR))
-			continue;
-		vec_each(link, &found.links)
-			vec_push(view->arena, &view->links, *link);
-		if (view_shows(view, found.path))
-			continue;
-
-		const char *parent = path_parent(view->arena, found.path);
-		if (is_bin(parent) && show(view, parent))
-			show_prefix(view, path_parent(view->arena, parent));
-		else
-			show(view, found.path);
-	}
-}
-
-static void show_path_entry(struct view *view, const char *entry)
-{
-	const char *prefix = path_parent(view->arena, entry);
-	struct resolved found;
-
-	if (!find(view, entry, &found) || !S_ISDIR(found.stat.st_mode))
-		return;
-
-	const char *root = view->request->workspace->root;
-	if (view_can_write(view, found.path) || (root && path_below(root, found.path)))
-		return;
-
-	const struct share *covering = view_covering(view, found.path);
-	bool shown = view_shows(view, found.path);
-	bool in_system = shown && covering && covering->rank == RANK_SYSTEM;
-
-	show(view, entry);
-	if (in_system)
-		return;
-	if (is_bin(entry) && shown)
-		mask_secrets(view, prefix);
-	else if (is_bin(entry))
-		show_prefix(view, prefix);
-	show_linked_programs(view, found.path);
-}
-
 static bool holds_python(const struct view *view, const char *prefix)
 {
 	const char *lib = path_join(view->arena, prefix, "lib");
@@ -227,6 +176,59 @@ static void show_venv_interpreter(struct view *view, const char *venv)
 	}
 }
 
+/* pipx, uv and many installers leave only a link in PATH. */
+static void show_linked_programs(struct view *view, const char *dir)
+{
+	strings links;
+
+	dir_list_links(view->arena, dir, LINKED_PROGRAMS_MAX, &links);
+	vec_each(name, &links) {
+		struct resolved found;
+
+		if (!find(view, path_join(view->arena, dir, *name), &found) ||
+		    !S_ISREG(found.stat.st_mode) || !(found.stat.st_mode & S_IXUSR))
+			continue;
+		vec_each(link, &found.links)
+			vec_push(view->arena, &view->links, *link);
+		if (view_shows(view, found.path))
+			continue;
+
+		const char *parent = path_parent(view->arena, found.path);
+		if (is_bin(parent) && show(view, parent)) {
+			show_prefix(view, path_parent(view->arena, parent));
+			show_venv_interpreter(view, path_parent(view->arena, parent));
+		} else {
+			show(view, found.path);
+		}
+	}
+}
+
+static void show_path_entry(struct view *view, const char *entry)
+{
+	const char *prefix = path_parent(view->arena, entry);
+	struct resolved found;
+
+	if (!find(view, entry, &found) || !S_ISDIR(found.stat.st_mode))
+		return;
+
+	const char *root = view->request->workspace->root;
+	if (view_can_write(view, found.path) || (root && path_below(root, found.path)))
+		return;
+
+	const struct share *covering = view_covering(view, found.path);
+	bool shown = view_shows(view, found.path);
+	bool in_system = shown && covering && covering->rank == RANK_SYSTEM;
+
+	show(view, entry);
+	if (in_system)
+		return;
+	if (is_bin(entry) && shown)
+		mask_secrets(view, prefix);
+	else if (is_bin(entry))
+		show_prefix(view, prefix);
+	show_linked_programs(view, found.path);
+}
+
 static void show_manager_roots(struct view *view)
 {
 	array_each(root, manager_roots) {
@@ -244,6 +246,17 @@ static void show_manager_roots(struct view *view)
 	}
 }
 
+/* Python looks under $HOME for what `pip install --user` left, and a degraded home is elsewhere. */
+static void lead_to_user_packages(struct view *view)
+{
+	const char *base = path_join(view->arena, view->host->home, ".local");
+	struct resolved lib;
+
+	if (view->request->degraded && find(view, path_join(view->arena, base, "lib"), &lib) &&
+	    view_shows(view, lib.path))
+		view_setenv(view, "PYTHONUSERBASE", base);
+}
+
 void plan_toolchains(struct view *view)
 {
 	const char *search = getenv("PATH"), *active = getenv("VIRTUAL_ENV");
@@ -255,6 +268,7 @@ void plan_toolchains(struct view *view)
 	vec_each(entry, &entries)
 		if ((*entry)[0] == '/' && strings_add(view->arena, &seen, *entry))
 			show_path_entry(view, path_normalise(view->arena, *entry));
+	lead_to_user_packages(view);
 
 	if (active && active[0] == '/')
 		strings_add(view->arena, &venvs, active);
