@@ -48,20 +48,22 @@ static void on_stop(struct session *session, int signal)
 	channel_send(session->supervisor, MESSAGE_WANTS_TERMINAL, 0, NULL, 0);
 }
 
-static _Noreturn void serve(struct session *session, int children)
+static _Noreturn void serve(struct session *session, int signals)
 {
 	struct channel *supervisor = session->supervisor;
 
 	while (!supervisor->closed) {
-		struct signalfd_siginfo ignored;
+		struct signalfd_siginfo info;
 		struct message message;
 		int status;
 
 		while (channel_next(supervisor, &message))
 			if (message.type == MESSAGE_SIGNAL)
 				signal_command(session->command, (int)message.number);
-		while (read(children, &ignored, sizeof(ignored)) > 0)
-			continue;
+		/* A resize comes here for as long as the command is in the background. */
+		while (read(signals, &info, sizeof(info)) > 0)
+			if (info.ssi_signo == SIGWINCH)
+				signal_command(session->command, SIGWINCH);
 		while (waitpid(session->command, &status, WNOHANG | WUNTRACED) > 0) {
 			if (!WIFSTOPPED(status))
 				end_like(status);
@@ -69,7 +71,7 @@ static _Noreturn void serve(struct session *session, int children)
 		}
 
 		struct pollfd polls[] = { { supervisor->fd, channel_events(supervisor), 0 },
-					  { children, POLLIN, 0 } };
+					  { signals, POLLIN, 0 } };
 		poll(polls, ARRAY_LEN(polls), -1);
 		channel_transfer(supervisor, polls[0].revents);
 	}
@@ -98,13 +100,14 @@ void session_lead(const struct command_spec *command, struct channel *supervisor
 {
 	struct session session = { .supervisor = supervisor, .foreground = command->foreground };
 	struct err err;
-	sigset_t child;
+	sigset_t wanted;
 
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
-	int children = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (children >= 0 && start(&session, command) == 0)
-		serve(&session, children);
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGCHLD);
+	sigaddset(&wanted, SIGWINCH);
+	int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signals >= 0 && start(&session, command) == 0)
+		serve(&session, signals);
 	err_set(&err, errno, "start the command on its terminal");
 	channel_send_failure(supervisor, FAILURE_RULE, &err);
 	_exit(125);

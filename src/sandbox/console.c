@@ -10,10 +10,12 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "base/landlock.h"
 #include "base/scope.h"
 
 #define DEFAULT_SIZE (24U << 16 | 80U)
+#define UNREAD_LINE_MS 200
 
 static bool is_connected_unix_stream(int fd)
 {
@@ -98,11 +100,11 @@ static int open_terminal(const int stdio[3], bool forced, struct console *consol
 {
 	struct stat out;
 
-	/* `hutch run git log | less`: the keyboard is the pager's unless the command asks for it.
-	 */
+	console->on_stdin = command->stdio[0] == STDIO_TERMINAL;
+	/* `hutch run git log | less`: the keyboard is the pager's until the command asks for it. */
 	console->in_pipeline =
 		!forced &&
-		(command->stdio[0] != STDIO_TERMINAL ||
+		(!console->on_stdin ||
 		 (fstat(stdio[1], &out) == 0 && (S_ISFIFO(out.st_mode) || S_ISSOCK(out.st_mode))));
 	command->foreground = console->wanted = !console->in_pipeline;
 	command->size = console_size(console);
@@ -165,10 +167,33 @@ static void make_raw(struct console *console)
 		       tcsetattr(console->terminal, TCSANOW, &console->during) == 0;
 }
 
+/*
+ * A command with an event loop reads only once there is input, so it would never ask for the
+ * keyboard. It gets a finished line that the rest of the pipeline leaves unread.
+ */
+static bool line_lies_unread(struct console *console)
+{
+	struct termios now;
+	int bytes = 0;
+
+	if (ioctl(console->terminal, FIONREAD, &bytes) < 0 || !bytes || !in_foreground(console) ||
+	    tcgetattr(console->terminal, &now) < 0 || !(now.c_lflag & ICANON)) {
+		console->unread_since_ms = 0;
+		return false;
+	}
+	if (!console->unread_since_ms)
+		console->unread_since_ms = clock_now_ms();
+	return clock_now_ms() - console->unread_since_ms >= UNREAD_LINE_MS;
+}
+
 bool console_update(struct console *console)
 {
-	if (console->typed == STREAM_COUNT || !console->wanted)
+	if (console->typed == STREAM_COUNT || (!console->wanted && !console->on_stdin))
 		return false;
+	if (!console->wanted) {
+		console->relay.streams[console->typed].paused = !line_lies_unread(console);
+		return true;
+	}
 
 	bool ours = in_foreground(console);
 	if (ours && console->typed == STREAM_KEYBOARD)
