@@ -18,6 +18,15 @@ static inline uint64_t clock_us(clockid_t clock)
 	return clock_ns_of(now) / 1000;
 }
 
+/* The clock that stamps files: what changes from now on has at least this change time. */
+static inline uint64_t clock_file_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	return clock_ns_of(now);
+}
+
 static inline uint64_t clock_now_ms(void)
 {
 	return clock_us(CLOCK_MONOTONIC) / 1000;

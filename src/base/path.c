@@ -152,13 +152,14 @@ int path_resolve(struct arena *arena, const char *path, struct resolved *out)
 
 const char *path_resolve_partly(struct arena *arena, const char *path)
 {
-	const char *whole = path_normalise(arena, path), *known = whole;
+	const char *known = path;
 	struct resolved found;
 
 	while (path_resolve(arena, known, &found) < 0) {
-		if (text_equal(known, "/"))
-			return whole;
+		if (!strchr(known + 1, '/'))
+			return path_normalise(arena, path);
 		known = path_parent(arena, known);
 	}
-	return path_join(arena, found.path, path_below(known, whole));
+	return path_normalise(arena,
+			      arena_printf(arena, "%s/%s", found.path, path + strlen(known)));
 }

@@ -106,8 +106,9 @@ static struct saved_git_dir save_git_dir(struct arena *arena, const struct git_d
 					 const struct watch_list *watch,
 					 const baseline_list *running)
 {
-	struct saved_git_dir saved = { .path = found->path,
-				       .work_tree = found->work_tree ? found->work_tree : "" };
+	struct saved_git_dir saved = {
+		.path = found->path,
+	};
 	autoclose int dir = file_open(AT_FDCWD, found->path, O_PATH | O_DIRECTORY);
 
 	for (size_t i = 0; i < SAVED_COUNT; i++)
@@ -130,18 +131,18 @@ static struct saved_git_dir save_git_dir(struct arena *arena, const struct git_d
 void baseline_take(struct arena *arena, const struct watch_list *watch,
 		   const baseline_list *running, struct baseline *baseline)
 {
-	struct timespec now;
-
-	/* The clock that stamps files. */
-	clock_gettime(CLOCK_REALTIME_COARSE, &now);
 	*baseline = (struct baseline){ .areas = watch->git.areas,
 				       .closed = watch->git.closed,
 				       .roots = watch->roots,
 				       .lifted = watch->lifted,
 				       .files = watch->files,
-				       .taken_ns = clock_ns_of(now) };
+				       .taken_ns = clock_file_ns(),
+				       .sites = watch->git.sites,
+				       .sites_file = watch->sites_file ? watch->sites_file : "" };
 	vec_each(found, &watch->git.dirs)
 		vec_push(arena, &baseline->git_dirs, save_git_dir(arena, found, watch, running));
+	vec_each(stray, &watch->git.strays)
+		vec_push(arena, &baseline->strays, fingerprint(arena, *stray));
 	vec_each(path, &watch->files)
 		vec_push(arena, &baseline->fingerprints, fingerprint(arena, *path));
 }
@@ -152,10 +153,12 @@ void baseline_codec(struct codec *codec, struct baseline *baseline)
 	codec_strings(codec, &baseline->closed);
 	codec_strings(codec, &baseline->roots);
 	codec_strings(codec, &baseline->lifted);
+	codec_text(codec, &baseline->sites_file);
+	codec_strings(codec, &baseline->sites);
+	codec_strings(codec, &baseline->strays);
 	codec_list(codec, &baseline->git_dirs);
 	vec_each(saved, &baseline->git_dirs) {
 		codec_text(codec, &saved->path);
-		codec_text(codec, &saved->work_tree);
 		array_each(file, saved->files) {
 			codec_u32(codec, &file->state);
 			codec_bytes(codec, &file->content);

@@ -9,7 +9,8 @@ enum change_kind {
 	CHANGE_MODIFIED,
 	CHANGE_REMOVED,
 	CHANGE_REVERTED,
-	CHANGE_RESTORED
+	CHANGE_RESTORED,
+	CHANGE_VANISHED
 };
 
 struct change {
@@ -55,7 +56,7 @@ struct saved_file {
 };
 
 struct saved_git_dir {
-	const char *path, *work_tree; /* "" for none */
+	const char *path;
 	struct saved_file files[SAVED_COUNT];
 	bool hooks_sealed;
 	strings hooks; /* the fingerprints of those that the user has */
@@ -64,6 +65,9 @@ struct saved_git_dir {
 /* How things stood before the command. It is stored, so that a crash can be cleared up. */
 struct baseline {
 	strings areas, closed, roots, lifted; /* as in the plan's watch list */
+	const char *sites_file;
+	strings sites;
+	strings strays; /* fingerprints */
 	VEC(struct saved_git_dir) git_dirs;
 	strings files, fingerprints;
 	uint64_t taken_ns;

@@ -11,8 +11,9 @@ struct check {
 	struct notify *notify;
 	struct change_log *log;
 	struct git_survey survey;
-	size_t repaired; /* of the survey's directories */
-	int result;      /* the first failure stands, and the rest is still tried */
+	bool settled;
+	strings gitlinks;
+	int result; /* the first failure stands, and the rest is still tried */
 	struct err *err;
 };
 
@@ -46,14 +47,22 @@ static int open_unlocked(struct check *check, const char *path)
 	return move_fd(&dir);
 }
 
-static void repair_one(struct check *check, const struct git_dir *git_dir, bool spare_old)
+static void repair_one(struct check *check, const struct git_dir *git_dir)
 {
 	static const struct saved_git_dir new_dir;
 	const struct saved_git_dir *saved = baseline_find(check->baseline, git_dir->path);
+	autoarena struct arena scratch = { 0 };
 	autoclose int dir = open_unlocked(check, git_dir->path);
 	struct repair repair = {
-		&check->arena, check->baseline,          &check->survey,      check->log,
-		git_dir,       saved ? saved : &new_dir, spare_old && !saved, dir
+		.arena = &scratch,
+		.baseline = check->baseline,
+		.survey = &check->survey,
+		.log = check->log,
+		.git_dir = git_dir,
+		.saved = saved ? saved : &new_dir,
+		.is_new = !saved,
+		.settled = check->settled,
+		.dir = dir,
 	};
 	struct err err;
 
@@ -68,10 +77,34 @@ static void repair_one(struct check *check, const struct git_dir *git_dir, bool 
 	note(check, repair_git_dir(&repair, &err), &err);
 }
 
-static void repair_new(struct check *check, bool spare_old)
+/* A .git that leads where we may not repair: into the private home, say, which git would trust. */
+static void disarm_stray(struct check *check, const char *path)
 {
-	for (; check->repaired < check->survey.dirs.len; check->repaired++)
-		repair_one(check, &check->survey.dirs.items[check->repaired], spare_old);
+	struct arena *arena = &check->arena;
+	const char *tree = path_parent(arena, path);
+	autoclose int dir = open_unlocked(check, tree);
+	struct stat st;
+	struct err err;
+
+	if (dir < 0 || fstatat(dir, ".git", &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    (!check->settled && !git_dir_of(arena, tree)) ||
+	    strings_contain(&check->baseline->strays, fingerprint(arena, path)))
+		return;
+	if (clock_ns_of(st.st_ctim) < check->baseline->taken_ns) {
+		change_log_add(check->log, CHANGE_CREATED, path,
+			       "it leads to a git directory that hutch does not check");
+		return;
+	}
+
+	const char *aside = file_move_aside(arena, dir, ".git", REPAIR_ASIDE);
+	if (aside)
+		change_log_add(check->log, CHANGE_REVERTED, path,
+			       arena_printf(arena, "moved aside as %s", aside));
+	else
+		note(check,
+		     fail(&err, errno, "move %s aside; check where it leads before you run git",
+			  path),
+		     &err);
 }
 
 static void survey(struct check *check, const char *dir)
@@ -81,27 +114,30 @@ static void survey(struct check *check, const char *dir)
 	note(check, git_survey_add(&check->arena, &check->survey, dir, &err), &err);
 }
 
-static void repair_all(struct check *check)
+static void survey_all(struct check *check)
 {
 	const struct baseline *baseline = check->baseline;
 
 	check->survey = (struct git_survey){ .areas = baseline->areas, .closed = baseline->closed };
 	/* Those that were there come first, so that no flood of new ones can crowd them out. */
-	vec_each(saved, &baseline->git_dirs)
-		vec_push(&check->arena, &check->survey.dirs,
-			 (struct git_dir){ saved->path,
-					   *saved->work_tree ? saved->work_tree : NULL });
-	repair_new(check, false);
+	vec_each(saved, &baseline->git_dirs) {
+		autoclose int unlocked = open_unlocked(check, saved->path);
 
-	vec_each(root, &baseline->roots) {
+		vec_push(&check->arena, &check->survey.dirs, (struct git_dir){ saved->path, NULL });
+	}
+	vec_each(root, &baseline->roots)
 		if (check->notify && !git_dir_of(&check->arena, *root))
 			notify_watch(check->notify, AT_FDCWD, *root, false);
-		survey(check, *root);
-	}
-	vec_each(saved, &baseline->git_dirs)
-		if (*saved->work_tree && !strings_contain(&baseline->roots, saved->work_tree))
-			survey(check, saved->work_tree);
-	repair_new(check, false);
+	vec_each(site, &baseline->sites)
+		survey(check, path_resolve_partly(&check->arena, *site));
+}
+
+static void repair_all(struct check *check)
+{
+	vec_each(git_dir, &check->survey.dirs)
+		repair_one(check, git_dir);
+	vec_each(stray, &check->survey.strays)
+		disarm_stray(check, *stray);
 }
 
 int changes_repair(const struct baseline *baseline, struct notify *notify, struct change_log *log,
@@ -109,6 +145,7 @@ int changes_repair(const struct baseline *baseline, struct notify *notify, struc
 {
 	struct check check = { .baseline = baseline, .notify = notify, .log = log, .err = err };
 
+	survey_all(&check);
 	repair_all(&check);
 	arena_free(&check.arena);
 	return check.result;
@@ -123,31 +160,61 @@ static void follow_gitlink(void *context, const char *path, bool submodule)
 {
 	const struct links *links = context;
 	struct check *check = links->check;
-	struct resolved found;
 
-	if (submodule && check->result == 0 &&
-	    path_resolve(&check->arena, path_join(&check->arena, links->work_tree, path), &found) ==
-		    0)
-		survey(check, found.path);
+	if (!submodule || check->result < 0)
+		return;
+
+	const char *site = path_join(&check->arena, links->work_tree, path);
+	vec_push(&check->arena, &check->gitlinks, site);
+	survey(check, path_resolve_partly(&check->arena, site));
+}
+
+static bool an_index_changed(struct check *check)
+{
+	vec_each(git_dir, &check->survey.dirs) {
+		struct stat st;
+
+		if (git_dir->work_tree &&
+		    stat(path_join(&check->arena, git_dir->path, "index"), &st) == 0 &&
+		    (!baseline_find(check->baseline, git_dir->path) ||
+		     clock_ns_of(st.st_ctim) >= check->baseline->taken_ns))
+			return true;
+	}
+	return false;
 }
 
 /* `git status` runs git in every repository that the index names, with or without .gitmodules. */
-static void repair_gitlinks(struct check *check)
+static void survey_gitlinks(struct check *check)
 {
 	for (size_t i = 0; i < check->survey.dirs.len; i++) {
 		struct git_dir git_dir = check->survey.dirs.items[i];
-		const char *index = path_join(&check->arena, git_dir.path, "index");
-		struct stat st;
 
-		if (!git_dir.work_tree || stat(index, &st) < 0 ||
-		    (baseline_find(check->baseline, git_dir.path) &&
-		     clock_ns_of(st.st_ctim) < check->baseline->taken_ns))
-			continue;
-		if (!git_index_visit(git_dir.path, follow_gitlink,
+		if (git_dir.work_tree &&
+		    !git_index_visit(git_dir.path, follow_gitlink,
 				     &(struct links){ check, git_dir.work_tree }))
-			change_log_add(check->log, CHANGE_MODIFIED, index, NULL);
+			change_log_add(check->log, CHANGE_MODIFIED,
+				       path_join(&check->arena, git_dir.path, "index"), NULL);
 	}
-	repair_new(check, true);
+}
+
+/* A later run could make a repository at one of them without touching the index. */
+static void remember_sites(struct check *check, strings sites)
+{
+	const char *path = check->baseline->sites_file;
+	autobuf struct buf bytes = { 0 };
+	struct codec codec = codec_writer(&bytes);
+	struct bytes known;
+	struct err err;
+
+	codec_strings(&codec, &sites);
+	if (!*path || !check->survey.dirs.len || check->result < 0 ||
+	    (file_read(&check->arena, AT_FDCWD, path, bytes.len, &known) == 0 &&
+	     known.len == bytes.len && memcmp(known.data, bytes.data, bytes.len) == 0))
+		return;
+
+	autoclose int dir = dir_make(AT_FDCWD, path_parent(&check->arena, path));
+	if (dir < 0 || file_replace(dir, path_name(path), bytes.data, bytes.len, 0600) < 0)
+		note(check, fail(&err, errno, "write %s", path), &err);
 }
 
 static void report_files(struct check *check)
@@ -169,10 +236,15 @@ static void report_files(struct check *check)
 
 int changes_settle(const struct baseline *baseline, struct change_log *log, struct err *err)
 {
-	struct check check = { .baseline = baseline, .log = log, .err = err };
+	struct check check = { .baseline = baseline, .log = log, .settled = true, .err = err };
 
+	survey_all(&check);
+	bool reindexed = an_index_changed(&check);
+	if (reindexed)
+		survey_gitlinks(&check);
 	repair_all(&check);
-	repair_gitlinks(&check);
+	if (reindexed || access(baseline->sites_file, F_OK) < 0)
+		remember_sites(&check, reindexed ? check.gitlinks : baseline->sites);
 	report_files(&check);
 	arena_free(&check.arena);
 	return check.result;

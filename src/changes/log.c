@@ -29,7 +29,7 @@ const char *change_kind_name(enum change_kind kind)
 	static const char *const names[] = {
 		[CHANGE_CREATED] = "created",   [CHANGE_MODIFIED] = "modified",
 		[CHANGE_REMOVED] = "removed",   [CHANGE_REVERTED] = "reverted",
-		[CHANGE_RESTORED] = "restored",
+		[CHANGE_RESTORED] = "restored", [CHANGE_VANISHED] = "vanished",
 	};
 
 	return names[kind];
@@ -48,13 +48,18 @@ const char *change_describe(struct arena *arena, const struct change *change)
 				    "%s was replaced from outside and was briefly unguarded; its "
 				    "protection is restored",
 				    change->path);
+	case CHANGE_VANISHED:
+		return arena_printf(arena,
+				    "%s lost its protection and is gone: it was removed from "
+				    "outside, or moved away as it was replaced",
+				    change->path);
 	case CHANGE_REMOVED:
 		return arena_printf(arena, "%s was removed during the run", change->path);
 	default:
 		if (change->detail)
 			return arena_printf(arena,
-					    "%s is in a repository that the index leads to, and "
-					    "can make git on the host run a program: %s",
+					    "%s can make git on the host run a program, and was "
+					    "left as it is: %s",
 					    change->path, change->detail);
 		return arena_printf(arena,
 				    "%s was %s during the run and can make the host run code; read "

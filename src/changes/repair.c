@@ -12,9 +12,9 @@
 #include "base/text.h"
 #include "git/risk.h"
 
-#define ASIDE "hutch-disabled"
 #define HOOKS_MAX 4096
 #define SWAP_TRIES 8
+#define REVERTED_MAX 256 /* past this the whole file goes back */
 
 static const char *path_of(const struct repair *repair, const char *name)
 {
@@ -30,12 +30,12 @@ static bool same_content(const struct saved_file *one, const struct saved_file *
 
 static bool is_spared(const struct repair *repair, uint64_t changed_ns)
 {
-	return repair->spare_old && changed_ns < repair->baseline->taken_ns;
+	return repair->is_new && changed_ns < repair->baseline->taken_ns;
 }
 
 static int move_aside(struct repair *repair, int dir, const char *path)
 {
-	const char *aside = file_move_aside(repair->arena, dir, path_name(path), ASIDE);
+	const char *aside = file_move_aside(repair->arena, dir, path_name(path), REPAIR_ASIDE);
 
 	if (!aside)
 		return errno == ENOENT ? 0 : -1;
@@ -90,10 +90,17 @@ static bool moves_work_tree(const struct repair *repair, const struct git_settin
 	if (!text_equal(setting->key, "core.worktree") || !setting->value)
 		return false;
 
-	const char *tree = path_resolve_partly(repair->arena, path_of(repair, setting->value));
-	if (git_dir->work_tree)
-		return !text_equal(tree, git_dir->work_tree);
-	return !strstr(git_dir->path, "/modules/") || !git_survey_covers(repair->survey, tree);
+	/* A link could be turned elsewhere once it has passed. */
+	struct resolved found;
+	path_resolve(repair->arena, path_of(repair, setting->value), &found);
+	if (found.links.len)
+		return true;
+
+	/* `git mv` and `git submodule` change a submodule's two pointers one after the other. */
+	const char *tree = path_normalise(repair->arena, path_of(repair, setting->value));
+	if (strstr(git_dir->path, "/modules/") && !(repair->settled && git_dir->work_tree))
+		return !git_survey_covers(repair->survey, tree);
+	return !git_dir->work_tree || !text_equal(tree, git_dir->work_tree);
 }
 
 /* Copies the text up to `setting` and skips it, with its line if it has that to itself. */
@@ -163,12 +170,27 @@ static void log_settings(struct repair *repair, enum change_kind kind, const cha
 					    setting->value ? setting->value : "true"));
 }
 
+/* Only those that could come into question, which are few however long the file is. */
+static git_config approved_settings(const struct repair *repair, const struct saved_file *saved)
+{
+	git_config all = { 0 }, approved = { 0 };
+
+	if (saved->state == SAVED_TEXT)
+		git_config_parse(repair->arena, &saved->content, &all);
+	vec_each(setting, &all)
+		if (git_setting_runs_program(setting) || text_equal(setting->key, "core.bare") ||
+		    text_equal(setting->key, "core.worktree") ||
+		    text_equal(setting->key, "core.fsmonitor"))
+			vec_push(repair->arena, &approved, *setting);
+	return approved;
+}
+
 /* 1 when the file is in order, 0 when it must be looked at again. */
 static int mend_config(struct repair *repair, size_t which)
 {
 	const struct saved_file *saved = &repair->saved->files[which];
 	const char *name = saved_names[which];
-	git_config before = { 0 }, settings, bad = { 0 };
+	git_config before, settings, bad = { 0 };
 	autobuf struct buf mended = { 0 };
 	struct saved_file now;
 	size_t copied = 0;
@@ -178,13 +200,14 @@ static int mend_config(struct repair *repair, size_t which)
 		return 1;
 	if (now.state != SAVED_TEXT || !git_config_parse(repair->arena, &now.content, &settings))
 		return put_back(repair, which, &now) < 0 ? -1 : 1;
-	if (saved->state == SAVED_TEXT)
-		git_config_parse(repair->arena, &saved->content, &before);
+	before = approved_settings(repair, saved);
 
 	vec_each(setting, &settings) {
 		if ((!git_setting_runs_program(setting) && !moves_work_tree(repair, setting)) ||
 		    contains(&before, setting))
 			continue;
+		if (bad.len == REVERTED_MAX)
+			return put_back(repair, which, &now) < 0 ? -1 : 1;
 		vec_push(repair->arena, &bad, *setting);
 		copied = skip_setting(&now.content, copied, setting, &mended);
 	}
@@ -274,6 +297,25 @@ static int repair_hooks(struct repair *repair)
 	return 0;
 }
 
+/* `git rebase --continue` runs these. The user may have written them, so they stay. */
+static void report_rebase_commands(struct repair *repair)
+{
+	const char *name = "rebase-merge/git-rebase-todo";
+	struct saved_file todo;
+
+	saved_file_read(repair->arena, repair->dir, name, &todo);
+	if (todo.changed_ns < repair->baseline->taken_ns)
+		return;
+
+	strings lines = text_split(repair->arena, todo.content.data, "\n");
+	vec_each(line, &lines) {
+		const char *step = *line + strspn(*line, " \t");
+
+		if (step[0] == 'x' || text_after(step, "exec"))
+			change_log_add(repair->log, CHANGE_MODIFIED, path_of(repair, name), step);
+	}
+}
+
 int repair_git_dir(struct repair *repair, struct err *err)
 {
 	int cause = 0;
@@ -287,6 +329,8 @@ int repair_git_dir(struct repair *repair, struct err *err)
 		cause = errno;
 	if (repair_hooks(repair) < 0)
 		cause = errno;
+	if (repair->settled)
+		report_rebase_commands(repair);
 	if (cause)
 		return fail(err, cause,
 			    "cannot revert changes in %s; check its config and hooks before you "

@@ -3,6 +3,8 @@
 
 #include "changes/changes.h"
 
+#define REPAIR_ASIDE "hutch-disabled"
+
 struct repair {
 	struct arena *arena;
 	const struct baseline *baseline;
@@ -11,7 +13,9 @@ struct repair {
 
 	const struct git_dir *git_dir;
 	const struct saved_git_dir *saved; /* empty for one that the run made */
-	bool spare_old; /* it may be the user's own: what predates the run is only reported */
+	bool is_new;  /* to us. It may be the user's own, so what predates the run is only reported
+		       */
+	bool settled; /* no git command is half-way any more */
 	int dir;
 };
 

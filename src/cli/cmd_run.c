@@ -1,5 +1,6 @@
 /* hutch run: one command in a throwaway sandbox. */
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -103,6 +104,17 @@ static int refuse(const struct err *err)
 	return STATUS_RUN_FAILED;
 }
 
+/* A shell shows 130 either way, but leaves a loop only if its child died of the signal. */
+static void end_interrupted(void)
+{
+	sigset_t interrupt;
+
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	raise(SIGINT);
+	sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
 int cmd_run(const struct context *context, char **args)
 {
 	uint64_t began_ms = clock_now_ms();
@@ -126,6 +138,10 @@ int cmd_run(const struct context *context, char **args)
 	int status = outcome < 0 ? refuse(&err) : status_of(&result);
 	struct ending ending = { &result, status, outcome < 0 ? err.text : NULL,
 				 clock_now_ms() - began_ms };
-	return report_write(context, &report, &ending, &report_err) < 0 ? refuse(&report_err)
-									: status;
+	if (report_write(context, &report, &ending, &report_err) < 0)
+		return refuse(&report_err);
+	if (result.cause == RUN_SIGNALLED && result.number == SIGINT &&
+	    tcgetpgrp(STDERR_FILENO) == getpgrp())
+		end_interrupted();
+	return status;
 }

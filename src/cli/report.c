@@ -26,25 +26,25 @@ static int open_directory(const struct context *context, struct report *report, 
 				    link->path, dir.path);
 	if (lstat(report->path, &st) == 0 && S_ISDIR(st.st_mode))
 		return fail(err, 0, "--report: %s is a directory; name a file", report->path);
-	report->fd = file_open(AT_FDCWD, dir.path, O_PATH | O_DIRECTORY);
-	return report->fd < 0 ? fail(err, errno, "--report: cannot write %s", report->path) : 0;
+	report->dir = dir.path;
+	return 0;
 }
 
 int report_open(const struct context *context, const struct policy *policy, struct report *report,
 		struct err *err)
 {
-	*report = (struct report){ .fd = -1, .isolate_user = policy->isolate_user };
+	*report = (struct report){ .stream = -1, .isolate_user = policy->isolate_user };
 	if (!policy->report.text)
 		return 0;
 	report->path = path_expand(context->arena, context->host.home, context->host.cwd,
 				   policy->report.text);
-	report->is_stream =
+	bool is_stream =
 		(text_after(report->path, "/dev/") && !text_after(report->path, "/dev/shm/")) ||
 		text_after(report->path, "/proc/self/fd/");
-	if (!report->is_stream)
+	if (!is_stream)
 		return open_directory(context, report, err);
-	report->fd = open(report->path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
-	return report->fd < 0 ? fail(err, errno, "--report: cannot write %s", report->path) : 0;
+	report->stream = open(report->path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+	return report->stream < 0 ? fail(err, errno, "--report: cannot write %s", report->path) : 0;
 }
 
 json_t *report_gap(const struct gap *gap)
@@ -102,16 +102,20 @@ static json_t *describe(const struct context *context, const struct report *repo
 int report_write(const struct context *context, struct report *report, const struct ending *ending,
 		 struct err *err)
 {
-	autoclose int fd = move_fd(&report->fd);
+	/* By its name and only now, since the command may have swapped the directory. */
+	autoclose int fd = report->dir ? file_open(AT_FDCWD, report->dir, O_PATH | O_DIRECTORY)
+				       : move_fd(&report->stream);
 
 	if (!report->path)
 		return 0;
+	if (fd < 0)
+		return fail(err, errno, "--report: cannot write %s", report->path);
 
 	json_t *whole = describe(context, report, ending);
 	autofree char *json = json_dumps(whole, JSON_INDENT(2) | JSON_ENSURE_ASCII);
 	const char *text = arena_printf(context->arena, "%s\n", json ? json : "");
 	json_decref(whole);
-	if ((report->is_stream
+	if ((!report->dir
 		     ? file_write_all(fd, text, strlen(text))
 		     : file_replace(fd, path_name(report->path), text, strlen(text), 0666)) < 0)
 		return fail(err, errno, "--report: cannot write %s", report->path);

@@ -8,8 +8,8 @@
 
 struct report {
 	const char *path; /* NULL when none was asked for */
-	int fd;           /* its directory; or the file itself, if it is a stream */
-	bool is_stream;
+	const char *dir;  /* without links; NULL for a stream such as /dev/stdout */
+	int stream;
 	bool isolate_user;
 };
 

@@ -2,12 +2,30 @@
 #include "cli/settings.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "base/path.h"
 #include "cli/say.h"
 #include "cli/settings_layers.h"
 #include "policy/flags.h"
 
 #define USAGE_COLUMNS 27
+
+/* A sandbox may have run `git init` in a subdirectory to be rid of the `hide` rules above it. */
+static void notice_outer_policy(const struct context *context)
+{
+	const char *root = context->workspace.root;
+
+	for (const char *dir = root; dir && strchr(dir + 1, '/');) {
+		dir = path_parent(context->arena, dir);
+
+		const char *path = path_join(context->arena, dir, WORKSPACE_POLICY_NAME);
+		if (access(path, F_OK) == 0) {
+			say("%s does not apply, as the workspace is %s", path, root);
+			return;
+		}
+	}
+}
 
 static int load_policy(const struct context *context, struct layers *layers, struct policy *policy,
 		       struct err *err)
@@ -27,7 +45,10 @@ static int load_policy(const struct context *context, struct layers *layers, str
 		say("%s was trusted and is now missing, so its rules do not apply: restore it, or "
 		    "run `hutch policy trust` to forget it",
 		    file->path);
+	if (file->state == WORKSPACE_POLICY_ABSENT && !merged.policy.quiet)
+		notice_outer_policy(context);
 	*policy = merged.policy;
+	policy->files = layers->file_paths;
 	return 0;
 }
 

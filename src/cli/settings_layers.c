@@ -23,6 +23,9 @@ static int read_named_files(const struct context *context, struct layers *layers
 			path_expand(context->arena, context->host.home, "", flag->value.text);
 		if (load_file(context->arena, path, LAYER_FILE, &layers->files, err) < 0)
 			return -1;
+		vec_push(context->arena, &layers->file_paths,
+			 path_normalise(context->arena,
+					path_join(context->arena, context->host.cwd, path)));
 	}
 	return 0;
 }

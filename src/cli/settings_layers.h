@@ -6,6 +6,7 @@
 
 struct layers {
 	entries user, files, flags;
+	strings file_paths;
 	struct workspace_policy workspace;
 };
 

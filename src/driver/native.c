@@ -18,6 +18,7 @@
 #include "base/scope.h"
 #include "base/self.h"
 #include "base/text.h"
+#include "driver/select.h"
 #include "driver/subid.h"
 
 #define ABANDON_WAIT_MS 1000
@@ -147,6 +148,9 @@ enum native_result native_start(const struct host *host, enum native_mapping map
 		return fail(err, errno, "make a channel");
 
 	autoclose int ours = ends[0], theirs = ends[1];
+	/* A plan can be longer than the socket holds, and its reader may be stuck. */
+	setsockopt(ours, SOL_SOCKET, SO_SNDTIMEO,
+		   &(struct timeval){ .tv_sec = LAUNCH_TIMEOUT_MS / 1000 }, sizeof(struct timeval));
 	pid_t pid = fork_into(mapping);
 	if (pid == 0) {
 		close(ours);

@@ -2,6 +2,7 @@
 #include "driver/subid.h"
 
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/path.h"
@@ -81,16 +82,23 @@ static int run_helper(const char *name, pid_t target, unsigned own, unsigned sub
 			    "--isolate-user needs %s; install the package uidmap or shadow-utils",
 			    name);
 
-	int code = posix_spawn(&pid, path, NULL, NULL, (char *const *)argv.items, envp);
+	autoclose int words = memfd_create("newuidmap", MFD_CLOEXEC);
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, words, STDERR_FILENO);
+	int code = posix_spawn(&pid, path, &actions, NULL, (char *const *)argv.items, envp);
+	posix_spawn_file_actions_destroy(&actions);
 	if (code)
 		return fail(err, code, "run %s", path);
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || status != 0)
-		return fail(
-			err, 0,
-			"--isolate-user: %s could not map id %u; it must be setuid, and the caller "
-			"needs an account with that range",
-			name, subordinate);
-	return 0;
+	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0)
+		return 0;
+
+	char said[256] = { 0 };
+	return fail(err, 0,
+		    "--isolate-user: %s; it must be setuid, and the caller needs an account with "
+		    "the range at %u",
+		    pread(words, said, sizeof(said) - 1, 0) > 0 ? text_trim_end(said) : name,
+		    subordinate);
 }
 
 int subids_map(const struct host *host, const struct subids *subids, pid_t pid, struct err *err)

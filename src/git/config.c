@@ -167,7 +167,8 @@ bool git_config_parse(struct arena *arena, const struct bytes *text, git_config 
 		} else if (c != '\n' && !is_blank(c)) {
 			/* Each key repeats its header, so a long one could multiply the file. */
 			key_bytes += section.len;
-			if (!isalpha((unsigned char)c) || key_bytes > 4 * GIT_CONFIG_MAX_BYTES ||
+			if (!isalpha((unsigned char)c) || config->len == GIT_CONFIG_MAX_SETTINGS ||
+			    key_bytes > 4 * GIT_CONFIG_MAX_BYTES ||
 			    !parse_setting(arena, &scanner, &section, c, config))
 				return false;
 		}

@@ -5,6 +5,7 @@
 #include "base/file.h"
 
 #define GIT_CONFIG_MAX_BYTES ((size_t)4 << 20)
+#define GIT_CONFIG_MAX_SETTINGS 50000
 
 struct git_setting {
 	const char *key;   /* section[.subsection].name, with section and name in lower case */

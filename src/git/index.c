@@ -88,7 +88,7 @@ static bool take_entry(struct cursor *cursor, uint32_t version, size_t hash_byte
 }
 
 static bool take_extensions(struct arena *arena, struct cursor *cursor, size_t hash_bytes,
-			    const char **shared)
+			    struct git_shared_index *shared)
 {
 	while (cursor->left > hash_bytes) {
 		const unsigned char *header = take(cursor, 8);
@@ -99,22 +99,25 @@ static bool take_extensions(struct arena *arena, struct cursor *cursor, size_t h
 			return false;
 		if (memcmp(header, "link", 4) != 0 || len < hash_bytes)
 			continue;
-		*shared = "sharedindex.";
+		shared->deleted =
+			(struct bytes){ arena_copy(arena, body + hash_bytes, len - hash_bytes),
+					len - hash_bytes };
+		shared->name = "sharedindex.";
 		for (size_t i = 0; i < hash_bytes; i++)
-			*shared = arena_printf(arena, "%s%02x", *shared, body[i]);
+			shared->name = arena_printf(arena, "%s%02x", shared->name, body[i]);
 		return true;
 	}
 	return cursor->left == hash_bytes;
 }
 
 bool git_index_parse(struct arena *arena, const struct bytes *index, size_t hash_bytes,
-		     git_index_visitor *visit, void *context, const char **shared)
+		     git_index_visitor *visit, void *context, struct git_shared_index *shared)
 {
 	struct cursor cursor = { (const unsigned char *)index->data, index->len };
 	const unsigned char *header = take(&cursor, 12);
 	autobuf struct buf path = { 0 };
 
-	*shared = NULL;
+	*shared = (struct git_shared_index){ 0 };
 	if (!header || memcmp(header, "DIRC", 4) != 0)
 		return false;
 
@@ -140,20 +143,86 @@ static size_t hash_bytes_of(struct arena *arena, const char *git_dir)
 	return format && text_equal(format, "sha256") ? 32 : 20;
 }
 
+/* Reads an EWAH bitmap bit by bit: markers give a run of equal words, then a count of plain ones.
+ */
+struct survivors {
+	git_index_visitor *visit;
+	void *context;
+	struct cursor words;
+	uint64_t word, run_words, plain_words;
+	bool run_bit;
+	unsigned bits_left;
+};
+
+static uint64_t take_word(struct cursor *cursor)
+{
+	const unsigned char *bytes = take(cursor, 8);
+
+	return bytes ? (uint64_t)big_endian(bytes, 4) << 32 | big_endian(bytes + 4, 4) : 0;
+}
+
+static uint64_t next_word(struct survivors *bitmap)
+{
+	while (!bitmap->run_words && !bitmap->plain_words) {
+		if (bitmap->words.left < 8)
+			return 0;
+
+		uint64_t marker = take_word(&bitmap->words);
+		bitmap->run_bit = marker & 1;
+		bitmap->run_words = marker >> 1 & UINT32_MAX;
+		bitmap->plain_words = marker >> 33;
+	}
+	if (!bitmap->run_words) {
+		bitmap->plain_words--;
+		return take_word(&bitmap->words);
+	}
+	bitmap->run_words--;
+	return bitmap->run_bit ? UINT64_MAX : 0;
+}
+
+static void visit_survivor(void *context, const char *path, bool submodule)
+{
+	struct survivors *bitmap = context;
+
+	if (!bitmap->bits_left) {
+		bitmap->word = next_word(bitmap);
+		bitmap->bits_left = 64;
+	}
+	if (!(bitmap->word & 1))
+		bitmap->visit(bitmap->context, path, submodule);
+	bitmap->word >>= 1;
+	bitmap->bits_left--;
+}
+
+static bool visit_file(struct arena *arena, const char *git_dir, const char *name,
+		       git_index_visitor *visit, void *context, struct git_shared_index *shared)
+{
+	struct bytes index;
+
+	*shared = (struct git_shared_index){ 0 };
+	if (file_read(arena, AT_FDCWD, path_join(arena, git_dir, name), GIT_INDEX_MAX_BYTES,
+		      &index) < 0)
+		return errno == ENOENT;
+	return git_index_parse(arena, &index, hash_bytes_of(arena, git_dir), visit, context,
+			       shared);
+}
+
 bool git_index_visit(const char *git_dir, git_index_visitor *visit, void *context)
 {
 	autoarena struct arena arena = { 0 };
-	size_t hash_bytes = hash_bytes_of(&arena, git_dir);
-	const char *name = "index";
+	struct git_shared_index shared, further;
 
-	for (int part = 0; part < 2 && name; part++) {
-		struct bytes index;
+	if (!visit_file(&arena, git_dir, "index", visit, context, &shared))
+		return false;
+	if (!shared.name)
+		return true;
 
-		if (file_read(&arena, AT_FDCWD, path_join(&arena, git_dir, name),
-			      GIT_INDEX_MAX_BYTES, &index) < 0)
-			return errno == ENOENT;
-		if (!git_index_parse(&arena, &index, hash_bytes, visit, context, &name))
-			return false;
-	}
-	return true;
+	struct survivors bitmap = { .visit = visit,
+				    .context = context,
+				    .words = { (const unsigned char *)shared.deleted.data,
+					       shared.deleted.len } };
+	size_t stated_bytes = (size_t)(take_word(&bitmap.words) & UINT32_MAX) * 8;
+	if (stated_bytes < bitmap.words.left)
+		bitmap.words.left = stated_bytes;
+	return visit_file(&arena, git_dir, shared.name, visit_survivor, &bitmap, &further);
 }

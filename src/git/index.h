@@ -7,12 +7,15 @@
 
 typedef void git_index_visitor(void *context, const char *path, bool submodule);
 
-/*
- * Visits each entry of versions 2 to 4. `shared` is set to the file that holds the rest of a split
- * index, or NULL. False when the bytes are no such index.
- */
+/* The part of a split index that lies in another file. */
+struct git_shared_index {
+	const char *name;     /* NULL when the index is whole */
+	struct bytes deleted; /* a compressed bitmap of the entries there that no longer count */
+};
+
+/* Visits each entry of versions 2 to 4. False when the bytes are no such index. */
 bool git_index_parse(struct arena *arena, const struct bytes *index, size_t hash_bytes,
-		     git_index_visitor *visit, void *context, const char **shared);
+		     git_index_visitor *visit, void *context, struct git_shared_index *shared);
 
 /* The same for a git directory, split or not. A directory without an index has no entries. */
 bool git_index_visit(const char *git_dir, git_index_visitor *visit, void *context);

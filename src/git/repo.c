@@ -8,13 +8,12 @@
 #include "git/config.h"
 
 #define POINTER_MAX_BYTES ((size_t)1 << 20) /* git's own limit for a .git file */
-#define STEPS_MAX (16 * GIT_DIRS_MAX)
+#define SITES_MAX (4 * (size_t)GIT_DIRS_MAX)
+#define STEPS_MAX (256 * (size_t)GIT_DIRS_MAX) /* a step is a name, or 64 bytes of settings */
 
 struct walk {
 	struct arena *arena;
 	struct git_survey *survey;
-	strings work_trees;
-	size_t steps;
 	bool overflowed;
 };
 
@@ -74,6 +73,48 @@ static bool exists(struct arena *arena, const char *dir, const char *name)
 	return lstat(path_join(arena, dir, name), &st) == 0;
 }
 
+static bool afford(struct walk *walk, size_t steps)
+{
+	walk->survey->steps += steps;
+	walk->overflowed |= walk->survey->steps > STEPS_MAX;
+	return !walk->overflowed;
+}
+
+static void add_site(struct walk *walk, const char *path)
+{
+	struct git_survey *survey = walk->survey;
+
+	if (strings_contain(&survey->sites, path))
+		return;
+	walk->overflowed |= survey->sites.len == SITES_MAX;
+	if (!walk->overflowed)
+		vec_push(walk->arena, &survey->sites, arena_strdup(walk->arena, path));
+}
+
+/* Visits the places in the areas that settings matching `pattern` name, relative to `base`. */
+static void add_named_sites(struct walk *walk, const char *file, const char *pattern,
+			    const char *base)
+{
+	autoarena struct arena scratch = { 0 };
+	struct stat st;
+
+	if (stat(file, &st) < 0 || (size_t)st.st_size > GIT_CONFIG_MAX_BYTES ||
+	    !afford(walk, (size_t)st.st_size / 64))
+		return;
+
+	git_config config = git_config_load(&scratch, file);
+	vec_each(setting, &config) {
+		const char *path = setting->value ? text_after(setting->value, "file://") : NULL;
+		struct resolved found;
+
+		if (setting->value && git_key_matches(setting->key, pattern) && afford(walk, 16) &&
+		    path_resolve(&scratch, path_join(&scratch, base, path ? path : setting->value),
+				 &found) == 0 &&
+		    git_survey_covers(walk->survey, found.path))
+			add_site(walk, found.path);
+	}
+}
+
 /* The directories in `dir`, wherever links lead. */
 static strings list_dirs(struct walk *walk, const char *dir)
 {
@@ -87,32 +128,31 @@ static strings list_dirs(struct walk *walk, const char *dir)
 	if (dir_list(walk->arena, AT_FDCWD, found.path, GIT_DIRS_MAX, &names) < 0 && errno == E2BIG)
 		walk->overflowed = true;
 	vec_each(name, &names) {
-		if (++walk->steps > STEPS_MAX)
-			walk->overflowed = true;
-		else if (path_resolve(walk->arena, path_join(walk->arena, dir, *name), &found) ==
-				 0 &&
-			 S_ISDIR(found.stat.st_mode))
+		if (afford(walk, 16) &&
+		    path_resolve(walk->arena, path_join(walk->arena, dir, *name), &found) == 0 &&
+		    S_ISDIR(found.stat.st_mode))
 			vec_push(walk->arena, &dirs, found.path);
 	}
 	return dirs;
 }
 
-static void add_git_dir(struct walk *walk, const char *path, const char *work_tree)
+/* False when it lies outside the areas, or is the git directory of another work tree. */
+static bool add_git_dir(struct walk *walk, const char *path, const char *work_tree)
 {
 	struct git_survey *survey = walk->survey;
 
 	if (!git_survey_covers(survey, path))
-		return;
+		return false;
 	vec_each(known, &survey->dirs) {
 		if (text_equal(known->path, path)) {
 			known->work_tree = known->work_tree ? known->work_tree : work_tree;
-			return;
+			return known->work_tree == work_tree;
 		}
 	}
-	if (survey->dirs.len == GIT_DIRS_MAX)
-		walk->overflowed = true;
-	else
+	walk->overflowed |= survey->dirs.len == GIT_DIRS_MAX;
+	if (!walk->overflowed)
 		vec_push(walk->arena, &survey->dirs, (struct git_dir){ path, work_tree });
+	return true;
 }
 
 /* A submodule's name may have slashes, so its git directory may lie at any depth. */
@@ -154,38 +194,33 @@ static void add_work_tree(struct walk *walk, const char *dir)
 	if (exists(arena, dir, "HEAD") &&
 	    (exists(arena, dir, "refs") || exists(arena, dir, "commondir")))
 		add_git_dir(walk, dir, NULL);
+	if ((!git_dir || !add_git_dir(walk, git_dir, dir)) &&
+	    git_survey_covers(walk->survey, dir) && exists(arena, dir, ".git"))
+		vec_push(arena, &walk->survey->strays, path_join(arena, dir, ".git"));
 	if (!git_dir)
 		return;
-	add_git_dir(walk, git_dir, dir);
 
-	git_config modules = git_config_load(arena, path_join(arena, dir, ".gitmodules"));
-	vec_each(setting, &modules) {
-		struct resolved found;
-
-		if (!setting->value || !git_key_matches(setting->key, "submodule.*.path"))
-			continue;
-		if (++walk->steps > STEPS_MAX)
-			walk->overflowed = true;
-		else if (path_resolve(arena, path_join(arena, dir, setting->value), &found) == 0 &&
-			 path_below(dir, found.path))
-			strings_add(arena, &walk->work_trees, found.path);
-	}
+	const char *owner = git_worktree_owner(arena, git_dir);
+	add_named_sites(walk, path_join(arena, dir, ".gitmodules"), "submodule.*.path", dir);
+	/* A push to a remote in the workspace runs that one's hooks. */
+	add_named_sites(walk, path_join(arena, owner ? owner : git_dir, "config"), "remote.*url",
+			dir);
 }
 
 int git_survey_add(struct arena *arena, struct git_survey *survey, const char *dir, struct err *err)
 {
 	struct walk walk = { .arena = arena, .survey = survey };
+	size_t visited = survey->sites.len;
 
-	vec_push(arena, &walk.work_trees, dir);
-	for (size_t i = 0; i < walk.work_trees.len && !walk.overflowed; i++)
-		add_work_tree(&walk, walk.work_trees.items[i]);
+	add_site(&walk, dir);
+	for (; visited < survey->sites.len && !walk.overflowed; visited++)
+		add_work_tree(&walk, survey->sites.items[visited]);
 	for (; survey->searched < survey->dirs.len && !walk.overflowed; survey->searched++)
 		add_relatives(&walk, survey->dirs.items[survey->searched].path);
 	if (walk.overflowed)
-		return fail(
-			err, 0,
-			"%s has more than %d submodules and worktrees, which is more than hutch "
-			"can guard; remove some, or use --read .",
-			dir, GIT_DIRS_MAX);
+		return fail(err, 0,
+			    "%s has more submodules and worktrees than the %d that hutch can "
+			    "guard; remove some, or use --read .",
+			    dir, GIT_DIRS_MAX);
 	return 0;
 }

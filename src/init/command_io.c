@@ -13,6 +13,16 @@ void command_io_resize(const struct command_io *io, uint32_t size)
 		ioctl(io->terminal, TIOCSWINSZ, &window);
 }
 
+void command_io_hang_up(struct command_io *io, struct relay *relay)
+{
+	pid_t foreground = tcgetpgrp(io->terminal);
+
+	if (foreground > 1)
+		kill(-foreground, SIGHUP);
+	relay_remove(relay, STREAM_KEYBOARD);
+	close_fd(&io->terminal);
+}
+
 static int add_stream(struct relay *relay, uint32_t id, enum stream_role role, int fd)
 {
 	int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);

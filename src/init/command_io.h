@@ -14,3 +14,5 @@ int command_io_open(const struct sandbox_spec *spec, const struct command_spec *
 		    struct channel *keeper, struct relay *relay, struct command_io *io,
 		    struct err *err);
 void command_io_resize(const struct command_io *io, uint32_t size);
+/* For when nobody takes the terminal's output any more: writing to it would block for ever. */
+void command_io_hang_up(struct command_io *io, struct relay *relay);

@@ -2,6 +2,7 @@
 #include "init/confine.h"
 
 #include <grp.h>
+#include <limits.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -30,6 +31,10 @@ int confine_system_calls(bool mapped, struct err *err)
 	/* Only those who hold capabilities may shrink the set; for the rest no_new_privs does. */
 	for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
 		capability++;
+	/* An unmapped process cannot even set its ids to what they are, as make and strace do. */
+	if (!mapped && setresuid((uid_t)-1, getuid(), (uid_t)-1) < 0 && errno == EINVAL &&
+	    load_filter(filter_unmapped, ARRAY_LEN(filter_unmapped), err) < 0)
+		return -1;
 	return mapped ? load_filter(filter_mapped, ARRAY_LEN(filter_mapped), err)
 		      : load_filter(filter_degraded, ARRAY_LEN(filter_degraded), err);
 }
@@ -60,13 +65,19 @@ int confine_resources(const struct sandbox_spec *spec, int cgroup_procs, struct 
 int confine_files(const struct sandbox_spec *spec, const int stdio[3], struct err *err)
 {
 	/* With mounts the tree is the boundary and Landlock a second one; without, the only one. */
-	if (!spec->landlock_abi)
-		return spec->mounts.len ? 0
-					: fail(err, 0, "neither mounts nor Landlock confine files");
-	if (!spec->mounts.len && spec->landlock_abi < LANDLOCK_ABI_TRUNCATE &&
+	unsigned lone_abi = spec->mounts.len ? UINT_MAX : spec->landlock_abi;
+
+	if (!lone_abi)
+		return fail(err, 0, "neither mounts nor Landlock confine files");
+	if (spec->landlock_abi && landlock_enforce(spec, stdio, err) < 0)
+		return -1;
+	if (lone_abi < LANDLOCK_ABI_TRUNCATE &&
 	    load_filter(filter_truncate, ARRAY_LEN(filter_truncate), err) < 0)
 		return -1;
-	return landlock_enforce(spec, stdio, err);
+	if (lone_abi < LANDLOCK_ABI_IOCTL &&
+	    load_filter(filter_openat2, ARRAY_LEN(filter_openat2), err) < 0)
+		return -1;
+	return spec->as_root ? load_filter(filter_setuid, ARRAY_LEN(filter_setuid), err) : 0;
 }
 
 int confine_identity(const struct sandbox_spec *spec, struct err *err)

@@ -122,7 +122,7 @@ int confine_own_signals(struct err *err)
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
 	    syscall(SYS_landlock_restrict_self, fd, 0) < 0)
 		return fail(err, errno, "scope signals through Landlock");
-	/* All of the user's processes would pay for a mistake here, so try it on the keeper. */
+	/* All of the user's processes would pay for a mistake here, so try it on the parent. */
 	if (kill(getppid(), 0) == 0 || errno != EPERM)
 		return fail(err, 0, "Landlock does not scope signals as its ABI promises");
 	return 0;

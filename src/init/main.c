@@ -10,12 +10,41 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "init/confine.h"
 #include "init/spawner.h"
 #include "init/supervisor.h"
+
+/* Without a PID namespace: orphans come to us, and kill(-1) reaches our descendants alone. */
+static int adopt_descendants(struct err *err)
+{
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+		return fail(err, errno, "become a subreaper");
+	return confine_own_signals(err);
+}
+
+/*
+ * Returns in a child, which goes on as the supervisor. The parent does what the kernel does for a
+ * PID namespace: when the supervisor ends, however it does, so does everything else.
+ */
+static int stand_behind(struct err *err)
+{
+	int status = 0;
+
+	if (adopt_descendants(err) < 0)
+		return -1;
+	pid_t supervisor = fork();
+	if (supervisor <= 0)
+		return supervisor < 0 ? fail(err, errno, "start the supervisor")
+				      : adopt_descendants(err);
+	close_range(0, STDERR_FILENO, 0);
+	waitpid(supervisor, &status, 0);
+	supervisor_empty(&(struct supervisor){ 0 });
+	_exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
 
 /* Makes kill(-1) mean "the sandbox", and this process untouchable from inside. */
 static int take_charge(struct err *err)
@@ -28,11 +57,7 @@ static int take_charge(struct err *err)
 	prctl(PR_SET_NAME, "hutch-init");
 	if (setsid() < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail(err, errno, "detach from the caller");
-	if (getpid() == 1)
-		return 0;
-	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-		return fail(err, errno, "become a subreaper");
-	return confine_own_signals(err);
+	return getpid() == 1 ? 0 : stand_behind(err);
 }
 
 static int start_spawner(struct supervisor *self, bool mapped, struct err *err)
@@ -82,10 +107,10 @@ static int build_sandbox(struct supervisor *self, bool mapped, enum failure *fai
 	if (mapped && tree_build(&self->arena, &self->spec, &self->tree, failure, err) < 0)
 		return -1;
 
-	channel_send_fds(&self->spawner, MESSAGE_PLAN, plan.payload, plan.len, self->keeper.fds,
-			 self->keeper.fd_count);
-	while (self->keeper.fd_count)
-		close(channel_take_fd(&self->keeper));
+	autoclose int probe = channel_take_fd(&self->keeper);
+	autoclose int cgroup = plan.number > 1 ? channel_take_fd(&self->keeper) : -1;
+	channel_send_fds(&self->spawner, MESSAGE_PLAN, plan.payload, plan.len,
+			 (int[]){ probe, cgroup }, cgroup < 0 ? 1 : 2);
 	return 0;
 }
 
@@ -102,6 +127,9 @@ static int prepare_command(struct supervisor *self, struct err *err)
 	if (command_io_open(&self->spec, &self->command, &self->keeper, &self->relay, &self->io,
 			    err) < 0)
 		return -1;
+
+	if (self->command.stdio[0] == STDIO_PASSED && feed_open(&self->feed, &self->io.fds[0]) < 0)
+		return fail(err, errno, "set up standard input");
 
 	channel_send_fds(&self->spawner, MESSAGE_COMMAND, command.payload, command.len,
 			 self->io.fds, 3);

@@ -14,14 +14,17 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/arena.h"
 
 /* Calls above removexattrat() have not been weighed here, and answer as on an older kernel. */
 #define LAST_KNOWN_CALL 466
-#define LAST_GENERIC_CALL 0xffff /* Arm numbers its private calls above this */
+#define LAST_BEFORE_FCHMODAT2 451 /* which older libseccomp releases cannot name */
+#define LAST_GENERIC_CALL 0xffff  /* Arm numbers its private calls above this */
 
 /* The kernel reads an int, so the upper half of the register must not decide. */
 #define INT_IS(index, value)                                 \
@@ -37,7 +40,10 @@ enum {
 	MAPPED = 1,
 	DEGRADED = 2,
 	BOTH = MAPPED | DEGRADED,
-	TRUNCATE = 4
+	TRUNCATE = 4,
+	OPENAT2 = 8,
+	SETUID = 16,
+	UNMAPPED = 32
 };
 
 static const struct {
@@ -66,7 +72,13 @@ static const struct {
 	    "mq_open", "mq_unlink" } },
 	/* Before ABI 3, Landlock lets any file be emptied. */
 	{ TRUNCATE, EACCES, { "truncate", "truncate64" } },
-	{ TRUNCATE, ENOSYS, { "openat2" } },
+	/* It would get round the rules on the flags and modes of open(). */
+	{ OPENAT2 | SETUID, ENOSYS, { "openat2" } },
+	/* They succeed and do nothing. */
+	{ UNMAPPED,
+	  0,
+	  { "setuid", "setgid", "setreuid", "setregid", "setresuid", "setresgid", "setuid32",
+	    "setgid32", "setreuid32", "setregid32", "setresuid32", "setresgid32" } },
 };
 
 static const struct {
@@ -93,12 +105,27 @@ static const struct {
 	{ BOTH, EAFNOSUPPORT, "socketpair", { 0, SCMP_CMP_NE, AF_UNIX, 0 } },
 	/* Half of a datagram pair can still send to any address. SOCK_RAW is one, too. */
 	{ DEGRADED, EACCES, "socketpair", BITS_ARE(1, SOCK_DGRAM, SOCK_DGRAM) },
-	/* A limit set on another process can kill it. */
+	/* A limit can cripple or kill another process, the supervisor included. */
+	{ MAPPED, EPERM, "prlimit64", INT_IS(0, 1) },
 	{ DEGRADED, EPERM, "prlimit64", { 0, SCMP_CMP_NE, 0, 0 } },
+	{ DEGRADED, EPERM, "setpriority", { 0, SCMP_CMP_NE, PRIO_PROCESS, 0 } },
+	{ DEGRADED, EPERM, "setpriority", { 1, SCMP_CMP_NE, 0, 0 } },
+	{ DEGRADED, EPERM, "sched_setscheduler", { 0, SCMP_CMP_NE, 0, 0 } },
+	{ DEGRADED, EPERM, "sched_setattr", { 0, SCMP_CMP_NE, 0, 0 } },
+	{ DEGRADED, EPERM, "ioprio_set", { 1, SCMP_CMP_NE, 0, 0 } },
+	/* Opening for neither reading nor writing takes no Landlock right, and allows ioctl(). */
+	{ DEGRADED, EACCES, "open", BITS_ARE(1, O_ACCMODE, O_ACCMODE) },
+	{ DEGRADED, EACCES, "openat", BITS_ARE(2, O_ACCMODE, O_ACCMODE) },
 	{ TRUNCATE, EACCES, "open", BITS_ARE(1, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY) },
-	{ TRUNCATE, EACCES, "open", BITS_ARE(1, O_TRUNC | O_ACCMODE, O_TRUNC | O_ACCMODE) },
+
 	{ TRUNCATE, EACCES, "openat", BITS_ARE(2, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY) },
-	{ TRUNCATE, EACCES, "openat", BITS_ARE(2, O_TRUNC | O_ACCMODE, O_TRUNC | O_ACCMODE) },
+	/* What root makes setuid in the workspace gives root to anyone on the host. */
+	{ SETUID, EPERM, "chmod", BITS_ARE(1, S_ISUID, S_ISUID) },
+	{ SETUID, EPERM, "fchmod", BITS_ARE(1, S_ISUID, S_ISUID) },
+	{ SETUID, EPERM, "fchmodat", BITS_ARE(2, S_ISUID, S_ISUID) },
+	{ SETUID, EPERM, "creat", BITS_ARE(1, S_ISUID, S_ISUID) },
+	{ SETUID, EPERM, "mknod", BITS_ARE(1, S_ISUID, S_ISUID) },
+	{ SETUID, EPERM, "mknodat", BITS_ARE(2, S_ISUID, S_ISUID) },
 };
 
 static void check(int result, const char *what)
@@ -120,6 +147,19 @@ static void deny(scmp_filter_ctx filter, int error, const char *name,
 	      name);
 }
 
+/* The mode counts only when a file is made; otherwise its register holds anything. */
+static void deny_setuid_creation(scmp_filter_ctx filter, int call, unsigned flags_index)
+{
+	static const unsigned creating[] = { O_CREAT, O_TMPFILE };
+
+	array_each(flag, creating)
+		check(seccomp_rule_add(
+			      filter, SCMP_ACT_ERRNO(EPERM), call, 2,
+			      SCMP_CMP(flags_index, SCMP_CMP_MASKED_EQ, *flag, *flag),
+			      SCMP_CMP(flags_index + 1, SCMP_CMP_MASKED_EQ, S_ISUID, S_ISUID)),
+		      "open");
+}
+
 static void print_code(const struct sock_filter *code)
 {
 	printf("\t{ %#x, %u, %u, %#x },\n", code->code, code->jt, code->jf, code->k);
@@ -127,9 +167,10 @@ static void print_code(const struct sock_filter *code)
 
 static void print_filter(const char *name, unsigned which)
 {
-	static const struct sock_filter unknown_calls[] = {
+	unsigned last_known = which == SETUID ? LAST_BEFORE_FCHMODAT2 : LAST_KNOWN_CALL;
+	const struct sock_filter unknown_calls[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, LAST_KNOWN_CALL, 0, 2),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, last_known, 0, 2),
 		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, LAST_GENERIC_CALL, 1, 0),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
 	};
@@ -150,6 +191,10 @@ static void print_filter(const char *name, unsigned which)
 	array_each(rule, denied_when)
 		if (rule->filters & which)
 			deny(filter, rule->error, rule->name, &rule->when);
+	if (which == SETUID) {
+		deny_setuid_creation(filter, SCMP_SYS(open), 1);
+		deny_setuid_creation(filter, SCMP_SYS(openat), 2);
+	}
 	check(seccomp_export_bpf(filter, compiled), "to compile");
 
 	printf("static const struct sock_filter %s[] = {\n", name);
@@ -169,5 +214,8 @@ int main(void)
 	print_filter("filter_mapped", MAPPED);
 	print_filter("filter_degraded", DEGRADED);
 	print_filter("filter_truncate", TRUNCATE);
+	print_filter("filter_unmapped", UNMAPPED);
+	print_filter("filter_openat2", OPENAT2);
+	print_filter("filter_setuid", SETUID);
 	return fflush(stdout) == 0 ? 0 : 1;
 }

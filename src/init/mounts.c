@@ -252,7 +252,8 @@ int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree
 {
 	bool *is_parent = arena_alloc(arena, spec->mounts.len);
 
-	*tree = (struct tree){ spec, arena_alloc(arena, spec->mounts.len * sizeof(int)), -1 };
+	*tree = (struct tree){ spec, arena_alloc(arena, spec->mounts.len * sizeof(int)),
+			       arena_alloc(arena, spec->mounts.len), -1 };
 	vec_each(op, &spec->mounts)
 		is_parent[op->parent] = true;
 
@@ -272,24 +273,30 @@ int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree
 	return enter_root(tree) < 0 ? fail(err, errno, "enter the private root") : 0;
 }
 
-/* 1 when the guard was put back, 0 when it is in place or has nothing to cover. */
-static int restore(const struct tree *tree, const struct mount_op *op)
+enum guard_state {
+	GUARD_FAILED,
+	GUARD_IN_PLACE,
+	GUARD_RESTORED,
+	GUARD_VACANT
+};
+
+static enum guard_state restore(const struct tree *tree, const struct mount_op *op)
 {
 	autoclose int point =
 		file_open(tree->fds[op->parent], relative_path(tree, op), O_PATH | O_NOFOLLOW);
 	struct statx st;
 
 	if (point < 0)
-		return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
+		return errno == ENOENT || errno == ENOTDIR ? GUARD_VACANT : GUARD_FAILED;
 	if (statx(point, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &st) < 0)
-		return -1;
+		return GUARD_FAILED;
 	if (st.stx_attributes & STATX_ATTR_MOUNT_ROOT)
-		return 0;
+		return GUARD_IN_PLACE;
 
 	autoclose int mount = attach(tree, op, point);
 	if (mount < 0)
-		return errno == ENOENT ? 0 : -1; /* replaced once more, which we will hear of */
-	return 1;
+		return errno == ENOENT ? GUARD_VACANT : GUARD_FAILED;
+	return GUARD_RESTORED;
 }
 
 int tree_restore(const struct tree *tree, struct notify *notify, struct channel *keeper,
@@ -310,14 +317,17 @@ int tree_restore(const struct tree *tree, struct notify *notify, struct channel 
 				     path_parent(&arena, relative_path(tree, op)), false);
 		watched = dir;
 
-		int restored = restore(tree, op);
-		if (restored < 0)
+		enum guard_state state = restore(tree, op);
+		if (state == GUARD_FAILED)
 			return fail(
 				err, errno,
 				"stopped the sandbox: %s was replaced and cannot be guarded again",
 				op->path);
-		if (restored && op->kind != MOUNT_PIN)
+		if (op->kind != MOUNT_PIN && state == GUARD_RESTORED)
 			channel_send(keeper, MESSAGE_RESTORED, i, NULL, 0);
+		else if (op->kind != MOUNT_PIN && state == GUARD_VACANT && !tree->vacant[i])
+			channel_send(keeper, MESSAGE_VANISHED, i, NULL, 0);
+		tree->vacant[i] = state == GUARD_VACANT;
 	}
 	return 0;
 }

@@ -7,8 +7,9 @@
 
 struct tree {
 	const struct sandbox_spec *spec;
-	int *fds;  /* of each mount that others hang from, else -1 */
-	int store; /* a covered directory that backs scratch space, files and masks */
+	int *fds;     /* of each mount that others hang from, else -1 */
+	bool *vacant; /* for each guard: nothing was there at the last look */
+	int store;    /* a covered directory that backs scratch space, files and masks */
 };
 
 /* Ends with the new tree as the root of every process in the namespace. */

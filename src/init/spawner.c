@@ -37,24 +37,26 @@ static int make_network(struct err *err)
 	return 0;
 }
 
-static struct codec expect(struct spawner *spawner, enum message_type type)
+static struct message expect(struct spawner *spawner, enum message_type type)
 {
 	struct message message;
 
 	if (!channel_wait(&spawner->supervisor, 0, &message) || message.type != type)
 		_exit(125);
-	return codec_reader(&spawner->arena, message.payload, message.len);
+	return message;
 }
 
 /* The supervisor has decoded and checked the same bytes. */
 static void receive_specs(struct spawner *spawner)
 {
-	struct codec codec = expect(spawner, MESSAGE_PLAN);
+	struct message message = expect(spawner, MESSAGE_PLAN);
+	struct codec codec = codec_reader(&spawner->arena, message.payload, message.len);
 
 	sandbox_spec_codec(&codec, &spawner->spec);
 	spawner->probe_file = channel_take_fd(&spawner->supervisor);
-	spawner->cgroup_procs = channel_take_fd(&spawner->supervisor);
-	codec = expect(spawner, MESSAGE_COMMAND);
+	spawner->cgroup_procs = message.number > 1 ? channel_take_fd(&spawner->supervisor) : -1;
+	message = expect(spawner, MESSAGE_COMMAND);
+	codec = codec_reader(&spawner->arena, message.payload, message.len);
 	command_spec_codec(&codec, &spawner->command);
 	array_each(fd, spawner->stdio)
 		*fd = channel_take_fd(&spawner->supervisor);

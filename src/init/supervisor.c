@@ -15,7 +15,8 @@ enum {
 	POLL_KEEPER = STREAM_COUNT,
 	POLL_SPAWNER,
 	POLL_SIGNALS,
-	POLL_COUNT
+	POLL_FEED,
+	POLL_COUNT = POLL_FEED + 2
 };
 
 static bool reap_one(struct supervisor *self, int flags)
@@ -42,6 +43,7 @@ void supervisor_empty(struct supervisor *self)
 	kill(-1, SIGKILL);
 	while (reap_one(self, 0))
 		continue;
+	feed_close(&self->feed);
 }
 
 static void forward_signal(struct supervisor *self, uint32_t signal)
@@ -70,6 +72,8 @@ static int serve_keeper(struct supervisor *self, struct err *err)
 		else if (!relay_receive(&self->relay, &message))
 			return fail(err, 0, "the keeper sent a bad message of type %u",
 				    message.type);
+		else if (message.type == MESSAGE_REFUSE && message.number == STREAM_SCREEN)
+			command_io_hang_up(&self->io, &self->relay);
 	}
 	return 0;
 }
@@ -110,6 +114,13 @@ static void read_signals(struct supervisor *self, int signals)
 			notify_signalled(&self->notify);
 	while (self->spawner_pid && reap_one(self, WNOHANG))
 		continue;
+
+	/* A stopped session leader would neither pass signals on nor end with its command. */
+	siginfo_t stopped = { 0 };
+	if (self->spawner_pid && command_has_terminal(&self->command) &&
+	    waitid(P_PID, (id_t)self->spawner_pid, &stopped, WSTOPPED | WNOHANG) == 0 &&
+	    stopped.si_pid)
+		kill(self->spawner_pid, SIGCONT);
 }
 
 static void wait_for_events(struct supervisor *self, int signals)
@@ -123,8 +134,13 @@ static void wait_for_events(struct supervisor *self, int signals)
 	polls[POLL_SPAWNER] = (struct pollfd){ self->spawner.closed ? -1 : self->spawner.fd,
 					       channel_events(&self->spawner), 0 };
 	polls[POLL_SIGNALS] = (struct pollfd){ signals, POLLIN, 0 };
-	poll(polls, POLL_COUNT, self->spawner_pid ? clock_wait_ms(deadline_ms) : -1);
+	feed_prepare(&self->feed, &polls[POLL_FEED]);
+	/* If we cannot hear the keeper, the sandbox must not go on. */
+	if (poll(polls, POLL_COUNT, self->spawner_pid ? clock_wait_ms(deadline_ms) : -1) < 0 &&
+	    errno != EINTR)
+		self->keeper.closed = true;
 
+	feed_pump(&self->feed, &polls[POLL_FEED]);
 	relay_pump(&self->relay, &self->keeper, polls);
 	channel_transfer(&self->keeper, polls[POLL_KEEPER].revents);
 	channel_transfer(&self->spawner, polls[POLL_SPAWNER].revents);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "init/command_io.h"
+#include "init/feed.h"
 #include "init/mounts.h"
 
 struct supervisor {
@@ -13,6 +14,7 @@ struct supervisor {
 	struct command_spec command;
 	struct tree tree;
 	struct command_io io;
+	struct feed feed;
 	struct relay relay;
 	struct notify notify;
 	uint64_t terminate_ms, kill_ms; /* the two steps of a timeout */

@@ -166,8 +166,10 @@ static int check_links(const struct view *view, const struct grant *grant, struc
 	if (!link)
 		return 0;
 
-	const char *area =
-		root && path_below(root, link->path) ? root : view_covering(view, link->path)->path;
+	const struct share *holder = view_covering(view, link->path);
+	const char *area = root && path_below(root, link->path) ? root
+			   : holder                             ? holder->path
+								: link->path;
 	/* Within its area a link could still turn a --write into the lifting of a protection. */
 	if (path_below(area, grant->found.path) && !grant->writable)
 		return 0;

@@ -21,12 +21,16 @@ struct expansion {
 	size_t *hidden;
 };
 
-/* A path that cannot be examined might hold what the user wants hidden, unless it is closed to us.
- */
+/* What we cannot examine might hold a match, and the command might get in where we did not. */
 static bool harmless_failure(const struct view *view, const char *path)
 {
-	return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ||
-	       (errno == EACCES && !view_can_write(view, path));
+	int cause = errno;
+	bool closed =
+		cause == EACCES && (!view_shows(view, path) ||
+				    (access(path, X_OK) < 0 && !view_closed_ancestor(view, path)));
+
+	errno = cause;
+	return closed || cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
 }
 
 static int hide(struct expansion *expansion, const char *path, struct err *err)

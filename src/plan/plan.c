@@ -83,7 +83,8 @@ static int choose_cwd(struct view *view, struct err *err)
 					   : ", as it holds more than a project"));
 		plan->cwd = view->home;
 	}
-	if (check_root_owns(view, root, err) < 0)
+	if (check_root_owns(view, root, err) < 0 ||
+	    check_root_owns(view, view->request->workspace->git_dir, err) < 0)
 		return -1;
 	return root && path_below(root, plan->cwd) ? check_root_owns(view, plan->cwd, err) : 0;
 }
@@ -125,6 +126,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	plan_git_settings(&view, &git_settings);
 	plan_etc(&view);
 	plan_environment(&view);
+	plan->spec.as_root = request->host->uid == 0 && !request->policy->isolate_user;
 	plan->spec.probe_write = probe_can_write(&view);
 	return request->degraded ? plan_rules(&view, err) : plan_mounts(&view, err);
 }

@@ -23,10 +23,11 @@ struct plan_file {
 /* What the keeper looks after, because mounts cannot. */
 struct watch_list {
 	struct git_survey git;
-	strings roots;        /* where the survey starts */
-	strings sealed_hooks; /* hook directories that are mounted read-only */
-	strings lifted;       /* what the user opened with --write */
-	strings files;        /* could make the host run code; changes are reported */
+	const char *sites_file; /* see workspace_sites_file(); may be NULL */
+	strings roots;          /* where the survey starts */
+	strings sealed_hooks;   /* hook directories that are mounted read-only */
+	strings lifted;         /* what the user opened with --write */
+	strings files;          /* could make the host run code; changes are reported */
 };
 
 struct plan {

@@ -9,6 +9,8 @@
 #include "plan/view.h"
 
 #define HOOKS_MAX 1024
+#define WATCHED_MAX 2048
+#define SITES_MAX_BYTES ((size_t)16 << 20)
 #define INCLUDES_MAX 64
 
 /* Editors, agents and hook runners start what these files say. */
@@ -58,14 +60,21 @@ static void consider(struct view *view, candidates *list, const char *path)
 {
 	struct resolved found;
 
-	if (path_resolve(view->arena, path, &found) == 0 && !view_lifts(view, found.path) &&
-	    (view_can_write(view, found.path) || view_writable_link(view, &found)))
+	if (path_resolve(view->arena, path, &found) < 0) {
+		const char *closed = errno == EACCES ? view_closed_ancestor(view, path) : NULL;
+
+		if (closed)
+			view_guard(view, MOUNT_PROTECT, &(struct resolved){ .path = closed }, NULL);
+	} else if (!view_lifts(view, found.path) &&
+		   (view_can_write(view, found.path) || view_writable_link(view, &found))) {
 		vec_push(view->arena, list, found);
+	}
 }
 
 static void watch(struct view *view, candidates *list, const char *path)
 {
-	if (view_lifts(view, path) || !view_can_write(view, path) ||
+	if (view->plan->watch.files.len > WATCHED_MAX || view_lifts(view, path) ||
+	    !view_can_write(view, path) ||
 	    !strings_add(view->arena, &view->plan->watch.files, path))
 		return;
 	consider(view, list, path);
@@ -81,7 +90,7 @@ static void watch_launchers(struct view *view, candidates *list, const char *dir
 	}
 }
 
-/* A hook may be a link to a script in the work tree. */
+/* A hook, whose name never has a dot, may be a link to a script in the work tree. */
 static void watch_linked_hooks(struct view *view, candidates *list, const char *hooks)
 {
 	strings names;
@@ -90,7 +99,8 @@ static void watch_linked_hooks(struct view *view, candidates *list, const char *
 	vec_each(name, &names) {
 		struct resolved found;
 
-		if (path_resolve(view->arena, path_join(view->arena, hooks, *name), &found) == 0 &&
+		if (!strchr(*name, '.') &&
+		    path_resolve(view->arena, path_join(view->arena, hooks, *name), &found) == 0 &&
 		    !path_below(hooks, found.path))
 			watch(view, list, found.path);
 	}
@@ -151,8 +161,9 @@ static void watch_configured(struct view *view, candidates *list, const struct g
 	strings_add(arena, &files, path_join(arena, owner ? owner : repository->path, "config"));
 	strings_add(arena, &files, path_join(arena, repository->path, "config.worktree"));
 	for (size_t i = 0; i < files.len && i < INCLUDES_MAX; i++) {
+		autoarena struct arena scratch = { 0 };
 		const char *file = files.items[i], *dir = path_parent(arena, file);
-		git_config config = git_config_load(arena, file);
+		git_config config = git_config_load(&scratch, file);
 
 		if (i >= 2 || file_read_link(arena, AT_FDCWD, file))
 			watch(view, list, file);
@@ -160,7 +171,8 @@ static void watch_configured(struct view *view, candidates *list, const struct g
 			if (!setting->value)
 				continue;
 			if (text_equal(setting->key, "core.hookspath"))
-				watch_hooks_path(view, list, repository, setting->value);
+				watch_hooks_path(view, list, repository,
+						 arena_strdup(arena, setting->value));
 			else if (git_setting_includes(setting))
 				strings_add(
 					arena, &files,
@@ -245,6 +257,30 @@ static void close_other_worktrees(struct view *view, const char *common_dir)
 	view->has_other_worktrees |= closed.len > 0;
 }
 
+/* Where the index led when a run last changed it. Reading it at each launch would be slow. */
+static int survey_known_sites(struct view *view, struct err *err)
+{
+	struct watch_list *list = &view->plan->watch;
+	struct bytes bytes;
+	strings sites = { 0 };
+
+	list->sites_file =
+		workspace_sites_file(view->arena, view->host, view->request->workspace->root);
+	if (file_read(view->arena, AT_FDCWD, list->sites_file, SITES_MAX_BYTES, &bytes) == 0) {
+		struct codec codec = codec_reader(view->arena, bytes.data, bytes.len);
+
+		codec_strings(&codec, &sites);
+	}
+	vec_each(site, &sites) {
+		const char *path = path_resolve_partly(view->arena, *site);
+
+		if (git_survey_covers(&list->git, path) &&
+		    git_survey_add(view->arena, &list->git, path, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int survey(struct view *view, struct err *err)
 {
 	struct watch_list *list = &view->plan->watch;
@@ -265,7 +301,7 @@ static int survey(struct view *view, struct err *err)
 	vec_each(root, &list->roots)
 		if (git_survey_add(view->arena, &list->git, *root, err) < 0)
 			return -1;
-	return 0;
+	return workspace->root && list->roots.len ? survey_known_sites(view, err) : 0;
 }
 
 static void protect_root(struct view *view, candidates *list, const char *root)
@@ -274,6 +310,9 @@ static void protect_root(struct view *view, candidates *list, const char *root)
 	struct resolved found;
 
 	watch_launchers(view, list, root);
+	vec_each(file, &view->policy->files)
+		if (path_below(root, *file))
+			watch(view, list, *file);
 	if (path_below(root, cwd) && !text_equal(root, cwd))
 		watch_launchers(view, list, cwd);
 	/* As a file or a link, .git could be pointed at a git directory of the sandbox's making. */
@@ -299,12 +338,30 @@ static void protect_repository(struct view *view, const struct git_dir *reposito
 	protect_untracked(view, repository, &list);
 }
 
+/* They may be links into a repository of dotfiles, which may be the workspace. */
+static void protect_own_settings(struct view *view)
+{
+	const char *dir = view->host->config_dir,
+		   *profiles = path_join(view->arena, dir, "profiles");
+	candidates list = { 0 };
+	strings names;
+
+	if (access(dir, F_OK) < 0)
+		return;
+	consider(view, &list, dir);
+	consider(view, &list, path_join(view->arena, dir, "policy.yaml"));
+	consider(view, &list, profiles);
+	dir_list_links(view->arena, path_resolve_partly(view->arena, profiles), HOOKS_MAX, &names);
+	vec_each(name, &names)
+		consider(view, &list, path_join(view->arena, profiles, *name));
+	protect_untracked(view, NULL, &list);
+}
+
 int plan_protections(struct view *view, struct err *err)
 {
 	const struct watch_list *watched = &view->plan->watch;
 	const struct workspace *workspace = view->request->workspace;
 	strings done = { 0 };
-	candidates own = { 0 };
 
 	if (survey(view, err) < 0)
 		return -1;
@@ -320,7 +377,11 @@ int plan_protections(struct view *view, struct err *err)
 		protect_root(view, &list, *root);
 		protect_untracked(view, repository.path ? &repository : NULL, &list);
 	}
-	consider(view, &own, view->host->config_dir);
-	protect_untracked(view, NULL, &own);
+	protect_own_settings(view);
+	if (watched->files.len > WATCHED_MAX)
+		return fail(err, 0,
+			    "the writable trees hold more than %d hooks and settings files to "
+			    "guard; remove some, or use --read .",
+			    WATCHED_MAX);
 	return 0;
 }

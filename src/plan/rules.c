@@ -27,17 +27,15 @@ static int check_nothing_narrows(const struct view *view, const struct share *ou
 				 struct err *err)
 {
 	vec_each(guard, &view->guards)
-		if (guard->origin && path_below(outer->path, guard->path))
-			return refuse(guard->origin, guard->path, outer->path, err);
+		if (guard->kind == MOUNT_MASK && !outer->private &&
+		    path_below(outer->path, guard->path))
+			return refuse(guard->origin ? guard->origin : "masked by default",
+				      guard->path, outer->path, err);
 	vec_each(share, &view->shares)
 		if (share->origin && !share_is_writable(share) &&
 		    path_below(outer->path, share->path) &&
 		    view_covering(view, share->path) == share)
 			return refuse(share->origin, share->path, outer->path, err);
-	/* With that, a sandbox could trust its own policy and undo its own repair. */
-	if (!outer->private && path_below(outer->path, view->host->state_dir))
-		return refuse(outer->origin ? outer->origin : "hutch's state",
-			      view->host->state_dir, outer->path, err);
 	return 0;
 }
 
@@ -70,7 +68,7 @@ static int grant_around(struct view *view, const char *top, const strings *holes
 
 		vec_each(hole, holes)
 			above_hole |= path_below(path, *hole) != NULL;
-		if (strings_contain(holes, path) || lstat(path, &st) < 0 || S_ISLNK(st.st_mode))
+		if (strings_contain(holes, path) || (lstat(path, &st) == 0 && S_ISLNK(st.st_mode)))
 			continue;
 		if (!above_hole) {
 			add_rule(view, ACCESS_READ, path);

@@ -35,16 +35,37 @@ void view_guard(struct view *view, enum mount_kind kind, const struct resolved *
 			 (struct guard){ .kind = MOUNT_PIN, .path = link->path });
 }
 
+static bool shows_tool_below(const struct view *view, const char *path)
+{
+	vec_each(share, &view->shares)
+		if (share->rank == RANK_TOOL && path_below(path, share->source))
+			return true;
+	return false;
+}
+
 void view_mask(struct view *view, const char *path)
 {
 	struct resolved found;
 
-	if (path_resolve(view->arena, path, &found) < 0 || !view_shows(view, found.path))
+	if (path_resolve(view->arena, path, &found) < 0 ||
+	    (!view_shows(view, found.path) && !shows_tool_below(view, found.path)))
 		return;
 
 	const struct share *share = view_covering(view, found.path);
-	if (share->rank < RANK_WORKSPACE || !text_equal(share->path, found.path))
+	if (!share || share->rank < RANK_WORKSPACE || !text_equal(share->path, found.path))
 		view_guard(view, MOUNT_MASK, &found, NULL);
+}
+
+const char *view_closed_ancestor(const struct view *view, const char *path)
+{
+	struct resolved found;
+
+	while (path_resolve(view->arena, path, &found) < 0 && strchr(path + 1, '/'))
+		path = path_parent(view->arena, path);
+	return found.path && found.stat.st_uid == view->host->uid &&
+			       view_can_write(view, found.path)
+		       ? found.path
+		       : NULL;
 }
 
 const struct share *view_covering(const struct view *view, const char *path)
@@ -94,7 +115,8 @@ const struct path_link *view_writable_link(const struct view *view, const struct
 
 	/* A workspace that is read-only today was writable in other runs. */
 	vec_each(link, &found->links)
-		if (view_can_write(view, link->path) || (root && path_below(root, link->path)))
+		if (view_can_write(view, link->path) || (root && path_below(root, link->path)) ||
+		    path_below(view->host->state_dir, link->path))
 			return link;
 	return NULL;
 }

@@ -20,6 +20,12 @@ static bool too_wide(const struct host *host, const char *dir)
 	       text_equal(dir, "/run") || path_below(host->state_dir, dir);
 }
 
+const char *workspace_sites_file(struct arena *arena, const struct host *host, const char *root)
+{
+	return arena_printf(arena, "%s/roots/%.32s", host->state_dir,
+			    sha256_hex(arena, root, strlen(root)));
+}
+
 /* Anyone can leave a .git in /tmp; one that is another user's must not widen the workspace. */
 static bool is_work_tree(struct arena *arena, const struct host *host, const char *dir)
 {
@@ -31,6 +37,20 @@ static bool is_work_tree(struct arena *arena, const struct host *host, const cha
 		return false;
 	return git.st_uid == host->uid ||
 	       (stat(host->cwd, &here) == 0 && git.st_uid == here.st_uid);
+}
+
+/* A sandbox that breaks its .git must not inherit the repository around it. */
+static const char *find_root(struct arena *arena, const struct host *host)
+{
+	const char *former = NULL;
+
+	for (const char *dir = host->cwd; !too_wide(host, dir); dir = path_parent(arena, dir)) {
+		if (is_work_tree(arena, host, dir))
+			return former ? former : dir;
+		if (!former && access(workspace_sites_file(arena, host, dir), F_OK) == 0)
+			former = dir;
+	}
+	return host->cwd;
 }
 
 static bool names_back(struct arena *arena, const char *git_dir, const char *root)
@@ -84,11 +104,7 @@ void workspace_find(struct arena *arena, const struct host *host, struct workspa
 {
 	*workspace = (struct workspace){ .repository = host->real_home };
 	if (!too_wide(host, host->cwd)) {
-		const char *dir = host->cwd;
-
-		while (!too_wide(host, dir) && !is_work_tree(arena, host, dir))
-			dir = path_parent(arena, dir);
-		workspace->root = workspace->repository = too_wide(host, dir) ? host->cwd : dir;
+		workspace->root = workspace->repository = find_root(arena, host);
 		find_git_dirs(arena, host, workspace);
 	}
 

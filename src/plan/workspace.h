@@ -12,4 +12,10 @@ struct workspace {
 	const char *state_dir; /* where hutch keeps things for that repository; may not exist */
 };
 
+/*
+ * The file that lists where the index of the work tree at `root` leads. That it exists also says
+ * that `root` has been a work tree, whatever a sandbox has since done to its .git.
+ */
+const char *workspace_sites_file(struct arena *arena, const struct host *host, const char *root);
+
 void workspace_find(struct arena *arena, const struct host *host, struct workspace *workspace);

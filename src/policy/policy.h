@@ -71,4 +71,5 @@ struct policy {
 	bool isolate_user, dry_run, quiet;
 	struct limits limits;
 	struct openshell openshell;
+	strings files; /* those named by --policy, as absolute paths */
 };

@@ -6,13 +6,15 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "sandbox/watcher.h"
 
-#define FOREGROUND_POLL_MS 100 /* `fg` sends no signal to a job that is running */
-#define STAND_IN_POLL_MS 50
+#define FOREGROUND_POLL_MS 100   /* `fg` sends no signal to a job that is running */
+#define UNWATCHED_MS 10          /* most short commands are over by then, and need no watcher */
 #define TIMEOUT_PATIENCE_MS 4000 /* for the grace period, and for output that is not read */
 
 enum {
 	POLL_CHANNEL = STREAM_COUNT,
+	POLL_WATCHER,
 	POLL_SIGNALS,
 	POLL_COUNT
 };
@@ -20,7 +22,7 @@ enum {
 struct loop {
 	struct keeper *keeper;
 	struct channel *channel;
-	struct notify notify;
+	struct watcher watcher;
 	bool awaiting_foreground;
 	bool exited, timed_out, impatient;
 	int status, exec_error;
@@ -30,13 +32,14 @@ struct loop {
 int keeper_take_signals(struct err *err)
 {
 	static const int handled[] = { SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1,
-				       SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT, SIGIO };
+				       SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT };
 	sigset_t set;
 
 	sigemptyset(&set);
 	array_each(number, handled)
 		sigaddset(&set, *number);
 	int signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	sigaddset(&set, SIGIO);
 	sigaddset(&set, SIGPIPE);
 	sigaddset(&set, SIGTTIN);
 	sigaddset(&set, SIGTTOU);
@@ -51,27 +54,6 @@ static void say_changes(struct keeper *keeper)
 						   keeper->changes_said);
 }
 
-static int repair(struct keeper *keeper, struct notify *notify, struct err *err)
-{
-	int result =
-		changes_repair(&keeper->record.baseline, notify, &keeper->result->changes, err);
-
-	say_changes(keeper);
-	return result;
-}
-
-/* Suspending the command stops neither its other processes nor the user's prompt from running git.
- */
-static _Noreturn void stand_in(struct keeper *keeper, int until)
-{
-	struct err ignored;
-
-	do
-		repair(keeper, NULL, &ignored);
-	while (poll(&(struct pollfd){ until, POLLIN, 0 }, 1, STAND_IN_POLL_MS) == 0);
-	_exit(0);
-}
-
 static void resume(struct loop *loop)
 {
 	struct console *console = &loop->keeper->console;
@@ -82,50 +64,30 @@ static void resume(struct loop *loop)
 }
 
 /* `whom` is 0 for the whole job, when a raw terminal kept Ctrl-Z from reaching the rest of it. */
-static int suspend(struct loop *loop, pid_t whom, struct err *err)
+static void suspend(struct loop *loop, pid_t whom)
 {
-	struct keeper *keeper = loop->keeper;
-	sigset_t stop;
-	int ends[2];
+	sigset_t set;
 
-	console_release(&keeper->console);
-	if (repair(keeper, NULL, err) < 0)
-		return -1;
+	console_release(&loop->keeper->console);
 	channel_flush(loop->channel);
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail(err, errno, "suspend");
+	sigemptyset(&set);
+	sigaddset(&set, SIGTSTP);
+	kill(whom, SIGTSTP);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	sigprocmask(SIG_BLOCK, &set, NULL);
 
-	autoclose int reader = ends[0], writer = ends[1];
-	pid_t helper = fork();
-	if (helper == 0) {
-		close(writer);
-		stand_in(keeper, reader);
-	}
-	if (helper > 0) {
-		setpgid(helper, helper);
-		sigemptyset(&stop);
-		sigaddset(&stop, SIGTSTP);
-		kill(whom, SIGTSTP);
-		sigprocmask(SIG_UNBLOCK, &stop, NULL);
-		sigprocmask(SIG_BLOCK, &stop, NULL);
-		close_fd(&writer);
-		waitpid(helper, NULL, 0);
-	}
 	/* The SIGCONT that woke us is passed on below, and once is enough. */
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGCONT);
-	sigtimedwait(&stop, NULL, &(struct timespec){ 0 });
+	sigemptyset(&set);
+	sigaddset(&set, SIGCONT);
+	sigtimedwait(&set, NULL, &(struct timespec){ 0 });
 	resume(loop);
-	return 0;
 }
 
-static int on_signal(struct loop *loop, int number, struct err *err)
+static void on_signal(struct loop *loop, int number)
 {
 	bool has_terminal = command_has_terminal(&loop->keeper->command);
 
-	if (number == SIGIO) {
-		notify_signalled(&loop->notify);
-	} else if (number == SIGCONT) {
+	if (number == SIGCONT) {
 		resume(loop);
 	} else if (number == SIGWINCH && has_terminal) {
 		channel_send(loop->channel, MESSAGE_RESIZE, console_size(&loop->keeper->console),
@@ -135,19 +97,8 @@ static int on_signal(struct loop *loop, int number, struct err *err)
 		loop->impatient |= loop->exited && signal_ends_run(number);
 		/* On a terminal we wait to hear that the command has stopped. */
 		if (number == SIGTSTP && !has_terminal)
-			return suspend(loop, getpid(), err);
+			suspend(loop, getpid());
 	}
-	return 0;
-}
-
-static int on_stopped(struct loop *loop, struct err *err)
-{
-	const struct console *console = &loop->keeper->console;
-
-	/* With no terminal of the caller's, no shell would bring us back. */
-	if (console->terminal < 0)
-		return 0;
-	return suspend(loop, console->raw ? 0 : getpid(), err);
 }
 
 static int on_message(struct loop *loop, const struct message *message, struct err *err)
@@ -167,17 +118,22 @@ static int on_message(struct loop *loop, const struct message *message, struct e
 		loop->exec_error = (int)message->number;
 		return 0;
 	case MESSAGE_STOPPED:
-		return on_stopped(loop, err);
+		/* With no terminal of the caller's, no shell would bring us back. */
+		if (keeper->console.terminal >= 0)
+			suspend(loop, keeper->console.raw ? 0 : getpid());
+		return 0;
 	case MESSAGE_WANTS_TERMINAL:
 		keeper->console.wanted = true;
 		loop->awaiting_foreground = console_update(&keeper->console);
 		return 0;
 	case MESSAGE_RESTORED:
+	case MESSAGE_VANISHED:
 		if (message->number >= keeper->plan.spec.mounts.len)
 			break;
-		change_log_add(&keeper->result->changes, CHANGE_RESTORED,
+		change_log_add(&keeper->result->changes,
+			       message->type == MESSAGE_RESTORED ? CHANGE_RESTORED
+								 : CHANGE_VANISHED,
 			       keeper->plan.spec.mounts.items[message->number].path, NULL);
-		say_changes(keeper);
 		return 0;
 	case MESSAGE_FAILED:
 		return fail(err, 0, "%.*s", (int)message->len, message->payload);
@@ -193,25 +149,34 @@ static int wait_for_events(struct loop *loop, int signals, struct err *err)
 	struct console *console = &loop->keeper->console;
 	struct signalfd_siginfo info;
 	struct pollfd polls[POLL_COUNT];
-	uint64_t deadline_ms = clock_earlier(loop->notify.due_ms, loop->give_up_ms);
+	uint64_t deadline_ms = loop->give_up_ms;
 
 	if (loop->awaiting_foreground)
 		deadline_ms = clock_earlier(deadline_ms, clock_now_ms() + FOREGROUND_POLL_MS);
 	relay_prepare(&console->relay, polls);
 	polls[POLL_CHANNEL] = (struct pollfd){ loop->channel->closed ? -1 : loop->channel->fd,
 					       channel_events(loop->channel), 0 };
+	polls[POLL_WATCHER] =
+		(struct pollfd){ loop->watcher.pid ? loop->watcher.channel.fd : -1, POLLIN, 0 };
 	polls[POLL_SIGNALS] = (struct pollfd){ signals, POLLIN, 0 };
-	poll(polls, POLL_COUNT, clock_wait_ms(deadline_ms));
+	if (poll(polls, POLL_COUNT, clock_wait_ms(deadline_ms)) < 0 && errno != EINTR)
+		return fail(err, errno, "wait for the sandbox");
 
-	/* Signals first: after SIGCONT the terminal may be another job's. */
-	while (read(signals, &info, sizeof(info)) == sizeof(info))
-		if (on_signal(loop, (int)info.ssi_signo, err) < 0)
-			return -1;
-	if (loop->awaiting_foreground && !(loop->awaiting_foreground = console_update(console)))
-		channel_send(loop->channel, MESSAGE_RESIZE, console_size(console), NULL, 0);
+	/* A signal ends the round: after being stopped, the terminal may be another job's. */
+	if (read(signals, &info, sizeof(info)) == sizeof(info)) {
+		on_signal(loop, (int)info.ssi_signo);
+		return 0;
+	}
+	if (loop->awaiting_foreground) {
+		loop->awaiting_foreground = console_update(console);
+		if (!loop->awaiting_foreground)
+			channel_send(loop->channel, MESSAGE_RESIZE, console_size(console), NULL, 0);
+	}
 	relay_pump(&console->relay, loop->channel, polls);
 	channel_transfer(loop->channel, polls[POLL_CHANNEL].revents);
-	return 0;
+	return polls[POLL_WATCHER].revents
+		       ? watcher_collect(&loop->watcher, &loop->keeper->result->changes, err)
+		       : 0;
 }
 
 static bool finished(const struct loop *loop)
@@ -221,27 +186,35 @@ static bool finished(const struct loop *loop)
 	return loop->exited && !relay_busy(&loop->keeper->console.relay, STREAM_SINK);
 }
 
+/* Nothing that could block or suspend us comes before the watcher's start. */
+static int begin(struct loop *loop, struct err *err)
+{
+	const struct baseline *baseline = &loop->keeper->record.baseline;
+	struct message first;
+	bool spoke = channel_wait(loop->channel, clock_now_ms() + UNWATCHED_MS, &first);
+
+	if (baseline->roots.len && !(spoke && first.type == MESSAGE_EXITED) &&
+	    watcher_start(&loop->watcher, baseline, loop->channel->fd, err) < 0)
+		return -1;
+	return spoke ? on_message(loop, &first, err) : 0;
+}
+
 static int run_loop(struct loop *loop, int signals, struct err *err)
 {
-	while (!finished(loop)) {
+	for (;;) {
 		struct message message;
 
-		if (loop->channel->closed && !loop->exited)
-			return fail(err, 0,
-				    "hutch-init ended with status %d before the command did",
-				    native_stop(&loop->keeper->sandbox));
-		if (wait_for_events(loop, signals, err) < 0)
-			return -1;
 		while (channel_next(loop->channel, &message))
 			if (on_message(loop, &message, err) < 0)
 				return -1;
-		if (notify_begin(&loop->notify)) {
-			if (repair(loop->keeper, &loop->notify, err) < 0)
-				return fail_context(err, "stopped the sandbox");
-			notify_end(&loop->notify);
-		}
+		if (finished(loop))
+			return 0;
+		if (loop->channel->closed && !loop->exited)
+			return fail(err, 0, "hutch-init ended before the command did");
+		say_changes(loop->keeper);
+		if (wait_for_events(loop, signals, err) < 0)
+			return -1;
 	}
-	return 0;
 }
 
 static void note_ending(const struct loop *loop, struct run_result *result)
@@ -255,9 +228,11 @@ static void note_ending(const struct loop *loop, struct run_result *result)
 	} else if (loop->exec_error) {
 		result->cause = RUN_NOT_EXECUTED;
 		result->number = loop->exec_error;
-	} else if (signalled && result->number == SIGKILL &&
+	} else if (result->number == (signalled ? SIGKILL : 128 + SIGKILL) &&
 		   cgroup_ran_out_of_memory(&loop->keeper->cgroup)) {
+		/* A shell passes its child's death on as an exit status. */
 		result->cause = RUN_OUT_OF_MEMORY;
+		result->number = SIGKILL;
 	}
 }
 
@@ -280,11 +255,9 @@ int keeper_serve(struct keeper *keeper, int signals, struct err *err)
 	loop.awaiting_foreground = console_update(&keeper->console);
 	channel_send_fds(loop.channel, MESSAGE_GO, NULL, 0, &keeper->record.sandbox_lock, 1);
 	let_go_of_stdio(keeper->request);
-	if (keeper->record.baseline.roots.len)
-		notify_start(&loop.notify);
-
-	int result = run_loop(&loop, signals, err);
-	notify_close(&loop.notify);
+	int result = begin(&loop, err) < 0 ? -1 : run_loop(&loop, signals, err);
+	if (watcher_stop(&loop.watcher, &keeper->result->changes, err) < 0)
+		result = -1;
 	if (result == 0)
 		note_ending(&loop, keeper->result);
 	/* The last repair must not race the sandbox. After EXITED it is empty, and only tearing

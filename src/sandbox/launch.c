@@ -12,6 +12,8 @@
 #include "base/text.h"
 #include "sandbox/keeper.h"
 
+#define MOUNTS_EXPECTED_MAX 256
+
 static int make_private_files(const struct plan *plan, struct err *err)
 {
 	vec_each(path, &plan->make_dirs) {
@@ -132,13 +134,38 @@ static void attempt_launch(struct keeper *keeper, enum native_mapping mapping,
 	await_marker(keeper, attempt);
 }
 
+/* Another sandbox, or an earlier one, must not be able to arrange the weaker launch. */
+static void refuse_arranged_failure(const struct keeper *keeper, uint64_t began_ns,
+				    struct attempt *attempt)
+{
+	struct stat cwd;
+
+	if (attempt->outcome == ATTEMPT_TIMED_OUT &&
+	    keeper->plan.spec.mounts.len > MOUNTS_EXPECTED_MAX) {
+		attempt->outcome = ATTEMPT_REFUSED;
+		err_set(&attempt->err, 0,
+			"%zu mounts took too long; hide or protect whole directories instead",
+			keeper->plan.spec.mounts.len);
+	} else if (attempt->outcome == ATTEMPT_MARKED &&
+		   text_after(attempt->marker, "read_rc=0 write_rc=") &&
+		   !text_ends_with(attempt->marker, "=0") &&
+		   (stat(keeper->plan.cwd, &cwd) < 0 || clock_ns_of(cwd.st_ctim) >= began_ns)) {
+		attempt->outcome = ATTEMPT_REFUSED;
+		err_set(&attempt->err, 0,
+			"%s was changed during the launch and could not be written; try again",
+			keeper->plan.cwd);
+	}
+}
+
 static void try_mapped(void *self, struct attempt *attempt)
 {
 	struct keeper *keeper = self;
+	uint64_t began_ns = clock_file_ns();
 
 	attempt_launch(keeper,
 		       keeper->request->policy->isolate_user ? NATIVE_SUBORDINATE : NATIVE_IDENTITY,
 		       attempt);
+	refuse_arranged_failure(keeper, began_ns, attempt);
 	if (attempt->outcome == ATTEMPT_FAILED || attempt->outcome == ATTEMPT_NOT_CREATABLE)
 		attempt->cure = native_known_cure();
 }

@@ -191,7 +191,11 @@ static int recover(int runs, const char *name, struct change_log *log, struct er
 		result = changes_settle(&record.baseline, log, err);
 	else
 		record.cgroup = NULL;
-	clear(&record, alive || result < 0);
+	/* A failure that will not pass is told once; replayed, it would undo the user's later
+	 * edits. */
+	bool passing =
+		result < 0 && (err->code == ENOSPC || err->code == EDQUOT || err->code == EROFS);
+	clear(&record, alive || passing);
 	return result;
 }
 
@@ -200,6 +204,9 @@ int records_recover(const struct host *host, struct change_log *log, struct err 
 	autoarena struct arena arena = { 0 };
 	autoclose int runs = file_open(AT_FDCWD, path_join(&arena, host->state_dir, "runs"),
 				       O_PATH | O_DIRECTORY);
+	if (runs >= 0)
+		dir_unlock(runs); /* a degraded sandbox can change modes anywhere */
+
 	strings names = runs < 0 ? (strings){ 0 } : list_records(&arena, runs);
 	/* Only the caller's own records, in a format that we know, may be acted on. */
 	autoclose int state = names.len ? state_open(host, err) : -1;

@@ -55,7 +55,7 @@ static void write_some(struct channel *channel, const int *fds, size_t fd_count,
 	ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(channel->fd, &header, flags | MSG_NOSIGNAL));
 	if (sent >= 0) {
 		buf_consume(&channel->out, (size_t)sent);
-	} else if (errno != EAGAIN) {
+	} else if (errno != EAGAIN || !(flags & MSG_DONTWAIT)) {
 		/* Frames are lost, so the peer must see the end. Its last words can still be read.
 		 */
 		shutdown(channel->fd, SHUT_WR);
@@ -72,7 +72,7 @@ void channel_flush(struct channel *channel)
 void channel_send_fds(struct channel *channel, enum message_type type, const void *payload,
 		      size_t len, const int *fds, size_t fd_count)
 {
-	channel_send(channel, type, 0, payload, len);
+	channel_send(channel, type, (uint32_t)fd_count, payload, len);
 	write_some(channel, fds, fd_count, 0);
 	channel_flush(channel);
 }

@@ -28,6 +28,8 @@ enum message_type {
 	MESSAGE_STOPPED,        /* the command on the terminal was suspended */
 	MESSAGE_WANTS_TERMINAL, /* it began to read the terminal or to set its modes */
 	MESSAGE_RESTORED,       /* number: the mount that had been dropped */
+	MESSAGE_VANISHED, /* number: the mount that was dropped, with nothing left to put it on */
+	MESSAGE_CHANGED,  /* from the watcher; number: the kind of change */
 	MESSAGE_TIMED_OUT,
 	MESSAGE_EXITED, /* number: the wait status; no process is left */
 	/* Either way. The number is the stream's. */
@@ -61,7 +63,7 @@ struct channel {
 /* Queues a message. A peer that has gone shows when reading, so sending does not fail. */
 void channel_send(struct channel *channel, enum message_type type, uint32_t number,
 		  const void *payload, size_t len);
-/* Sends at once, with descriptors, waiting for room. */
+/* Sends at once, waiting for room. The message's number is the count of its descriptors. */
 void channel_send_fds(struct channel *channel, enum message_type type, const void *payload,
 		      size_t len, const int *fds, size_t fd_count);
 void channel_send_failure(struct channel *channel, enum failure failure, const struct err *err);

@@ -22,6 +22,11 @@ static void stream_close(struct stream *stream)
 	stream->role = STREAM_UNUSED;
 }
 
+void relay_remove(struct relay *relay, uint32_t id)
+{
+	stream_close(&relay->streams[id]);
+}
+
 /* Two bytes of credit stay in hand for `end_byte`. */
 static bool may_read(const struct stream *stream)
 {

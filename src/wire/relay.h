@@ -41,6 +41,7 @@ struct relay {
 
 /* Takes over `fd`. */
 void relay_add(struct relay *relay, uint32_t id, enum stream_role role, int fd);
+void relay_remove(struct relay *relay, uint32_t id);
 void relay_prepare(const struct relay *relay, struct pollfd polls[STREAM_COUNT]);
 void relay_pump(struct relay *relay, struct channel *channel,
 		const struct pollfd polls[STREAM_COUNT]);

@@ -38,6 +38,7 @@ void sandbox_spec_codec(struct codec *codec, struct sandbox_spec *spec)
 	}
 	codec_u32(codec, &spec->landlock_abi);
 	codec_bool(codec, &spec->isolate_user);
+	codec_bool(codec, &spec->as_root);
 	codec_bool(codec, &spec->probe_write);
 	codec_u64(codec, &spec->data_bytes);
 	codec_u64(codec, &spec->processes);

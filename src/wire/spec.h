@@ -57,6 +57,7 @@ struct sandbox_spec {
 	VEC(struct access_rule) rules;
 	uint32_t landlock_abi;
 	bool isolate_user;
+	bool as_root;                   /* the command owns root's files */
 	bool probe_write;               /* the probe must write in the working directory, too */
 	uint64_t data_bytes, processes; /* resource limits; zero is none */
 };

@@ -188,3 +188,49 @@ def test_root_cannot_change_the_hosts_device_nodes(root):
     assert root.denied("chmod 666 /dev/null")
     assert root.denied("chmod 666 /dev/stdin", stdin=subprocess.DEVNULL)
     root.ok("echo fine > /dev/null")
+
+
+def test_root_cannot_leave_a_setuid_program(root, user):
+    create = "python3 -c 'import os; os.open(\"made\", os.O_CREAT, 0o4755)'"
+    for script in ("chmod u+s README", create):
+        assert root.denied(script)
+        user.ok(script)
+    root.ok("chmod 755 README; cp README copy")
+
+
+def test_a_script_on_stdin_is_neither_eaten_nor_added_to(each_launch):
+    hutch = " ".join(each_launch.command("run"))
+    script = f"{hutch} sh -c 'echo touch ~/../escaped > /dev/stdin; echo inner'\necho next\n"
+    result = each_launch.call(["bash"], input=script.replace("~/..", str(each_launch.home)))
+    assert result.stdout == "inner\nnext\n" and not (each_launch.home / "escaped").exists()
+
+
+@pytest.mark.parametrize("source", ["cat list | {{ {} }}", "{{ {} }} < list"])
+def test_what_the_command_leaves_of_stdin_is_still_there(user, source):
+    user.write("list", "one\ntwo\nthree\n")
+    script = source.format("hutch run true; hutch run sh -c 'read x; echo in $x'; cat;")
+    assert user.host(script) == "in one\ntwo\nthree\n"
+
+
+def test_a_protected_file_on_stdin_stays_as_it_is(user):
+    hook = user.write(".git/hooks/pre-commit", "mine\n", 0o700)
+    with open(hook) as stdin:
+        user.sh("echo more >> /dev/stdin || true; chmod 777 /dev/stdin", stdin=stdin)
+    assert (hook.read_text(), hook.stat().st_mode & 0o777) == ("mine\n", 0o700)
+
+
+def test_the_supervisor_cannot_be_starved(each_launch):
+    for script in ("prlimit --pid $PPID --nofile=0:0", "chrt --idle --pid 0 $PPID"):
+        assert each_launch.denied(script), script
+    each_launch.ok("prlimit --nofile=99:99 nice true")
+
+
+def test_stopping_the_session_leader_does_not_hang_hutch(each_launch):
+    assert each_launch.sh("kill -STOP $PPID; exit 3", "-t").returncode == 3
+
+
+def test_a_degraded_sandbox_cannot_open_a_device_for_ioctl_alone(user):
+    user.quirks = ["landlock=4"]
+    script = "python3 -c 'import os; os.open(\"/dev/ptmx\", 3)'"
+    user.host(script)
+    assert user.denied(script, "--isolation", "degraded")

@@ -116,7 +116,7 @@ def test_an_isolated_user_has_only_what_the_mode_bits_give(make_user, name, firs
     assert (made.st_uid, made.st_gid) == (first, first)
     for script in ("cat private", "cat group", "touch new"):
         assert user.denied(script, "--isolate-user"), script
-    assert user.ok("git log --format=%s; tty", "--isolate-user", "-t").split() == \
+    assert user.ok("git -P log --format=%s; tty", "--isolate-user", "-t").split() == \
         ["first", "/dev/pts/0"]
 
 
@@ -138,7 +138,8 @@ def test_doctor_finds_by_trying_the_gaps_that_a_run_reports(user, quirks, isolat
     assert (result.returncode, result.stderr, found["fs_isolation"]) == (0, "", isolation)
     assert sorted(map(str, found["gaps"])) == sorted(map(str, user.report("true")[1]["gaps"]))
     assert bool(found["fix"]) == (isolation == "degraded")
-    assert found["features"]["isolate_user"]["available"] == (isolation == "mapped")
+    # The filter that plays a lesser host sets no_new_privs, which disarms newuidmap.
+    assert found["features"]["isolate_user"]["available"] == (not quirks)
     text = user.hutch("doctor").stdout
     assert isolation in text and all(gap["fix"] in text for gap in found["gaps"])
 

@@ -178,3 +178,47 @@ def test_a_hard_requirement_for_landlock(user):
 def test_the_process_section_cannot_name_another_user(user, who, status):
     flags = policy(user, f"process: {{run_as_user: {who}, run_as_group: {who}}}")
     assert user.sh("true", *flags).returncode == status
+
+
+def test_a_forged_virtual_environment_shares_nothing(user):
+    user.ok("true")
+    [host_home] = user.state.glob("repos/*/home")
+    notes = user.write(user.home / "docs/notes", "private\n")
+    forge = ("mkdir -p .venv {0}/bin {0}/lib/python3; touch {0}/lib/python3/os.py;"
+             f"ln -s {notes.parent} {{0}}/share; echo home = {{1}}/bin > .venv/pyvenv.cfg")
+    user.ok(forge.format("~/p", host_home / "p"))
+    assert user.denied(f"cat {notes}")
+    shared = user.mkdir(user.home / "shared")
+    user.ok(forge.format(shared, shared), "--write", shared)
+    assert user.denied(f"cat {notes}")
+
+
+def test_breaking_git_does_not_widen_the_next_workspace(each_launch):
+    inner = each_launch.make_repo(each_launch.repo / "inner")
+    each_launch.ok("rm .git/HEAD", cwd=inner)
+    assert each_launch.denied("cat ../README", cwd=inner)
+    each_launch.ok("cat ../README", cwd=each_launch.mkdir("plain"))
+
+
+def test_a_policy_that_a_nested_repository_sheds_is_named(user):
+    user.write("hutch.yaml", "hide: inner/.env\n")
+    assert "hutch.yaml does not apply" in user.sh(
+        "true", cwd=user.make_repo(user.repo / "inner")).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--read", "."]])
+def test_a_directory_that_cannot_be_listed_does_not_drop_a_hide(user, flags):
+    user.write("keys/a.key", "secret\n").parent.chmod(0o111)
+    result = user.sh("cat keys/a.key", "--hide", "keys/*.key", *flags)
+    assert (result.returncode, result.stdout) == (125, "")
+
+
+def test_another_users_closed_directory_does_not_stop_a_glob(user):
+    (user.repo / "volume").mkdir(0o700)
+    assert user.ok("cat README", "--hide", "**/README") == ""
+
+
+def test_a_default_mask_in_a_writable_grant_holds_or_is_refused(each_launch):
+    token = each_launch.write(each_launch.home / ".cargo/credentials.toml", "made-up\n")
+    assert each_launch.sh(f"cat {token}", "--write", token.parent).stdout == ""
+    assert each_launch.ok(f"cat {token}", "--write", token.parent, "--write", token) == "made-up\n"

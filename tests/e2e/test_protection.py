@@ -133,3 +133,24 @@ def test_the_sandbox_stops_when_a_guard_cannot_come_back(user):
     user.host("echo new > real; ln -s real t; mv t .env")
     assert session.process.wait() == 125
     assert "stopped the sandbox" in session.end()
+
+
+def test_a_guarded_file_that_disappears_is_named(user):
+    user.write(".env", "old\n")
+    session = user.session("--hide", ".env")
+    user.host("rm .env")
+    assert ".env lost its protection" in session.process.stderr.readline()
+
+
+def test_a_directory_closed_by_an_earlier_run_stays_protected(user):
+    user.write(".vscode/tasks.json", "mine\n")
+    user.ok("chmod 0 .vscode")
+    assert user.denied("chmod 755 .vscode")
+
+
+def test_policy_files_in_the_workspace_are_protected(user):
+    user.write("named.yaml", "")
+    user.link(user.home / ".config/hutch/policy.yaml", user.write("dotfiles/policy.yaml", ""))
+    assert user.denied("echo 'read: /' > named.yaml", "--policy", "named.yaml")
+    assert user.denied("echo 'read: /' > dotfiles/policy.yaml")
+    user.ok("touch dotfiles/other named.yaml")

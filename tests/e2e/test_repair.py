@@ -1,5 +1,7 @@
 """What would make git on the host run a program is reverted. Real git is the judge."""
+import os
 import signal
+import subprocess
 
 import pytest
 
@@ -26,6 +28,9 @@ ATTACKS = {
     "linked hooks": "mkdir h; " + HOOK.format("h") + "ln -s ../h .git/hooks",
     "embedded repository": "git init -q sub; git -C sub commit -q --allow-empty -m x;"
                            "git add sub; git -C sub config core.fsmonitor $T",
+    "git directory in the home": "git init -q --separate-git-dir ~/g sub; git -C sub commit -qm x "
+                                 "--allow-empty; git add sub; git -C sub config core.fsmonitor $T;"
+                                 "echo gitdir: ${HOST_HOME:-$HOME}/g > sub/.git",
     "bare disguise": "cp -r .git/objects .git/refs .git/HEAD .git/index .; rm .git/HEAD;"
                      "printf '[core]\nrepositoryformatversion=0\nbare=false\nworktree=.\n"
                      "fsmonitor=%s\n' $T > config",
@@ -44,7 +49,10 @@ def test_a_planted_program_never_runs_on_the_host(user, attack):
     user.host(PLANT + ATTACKS[attack], cwd=twin)
     assert git_runs_trap(user, twin)
 
-    result, report = user.report("sh", "-c", PLANT + ATTACKS[attack])
+    user.ok("true")
+    [host_home] = user.state.glob("repos/*/home")
+    result, report = user.report("-e", f"HOST_HOME={host_home}", "sh", "-c",
+                                 PLANT + ATTACKS[attack])
     assert "reverted" in result.stderr
     assert "reverted" in [change["change"] for change in report["changes"]]
     assert not git_runs_trap(user, user.repo)
@@ -141,22 +149,89 @@ def test_the_repair_goes_on_while_hutch_is_suspended(user):
 
 
 def plant_unseen(user):
+    """Plants a setting while the watcher is held still; gives the keeper and the watcher."""
     session = user.session()
-    session.process.send_signal(signal.SIGSTOP)
+    keeper = session.process.pid
+    pgrep = ["pgrep", "-P", str(keeper), "hutch-watcher"]
+    wait_until(lambda: user.call(pgrep).stdout, "the watcher runs")
+    watcher = int(user.call(pgrep).stdout)
+    os.kill(watcher, signal.SIGSTOP)
     assert session.works("git config core.fsmonitor ./x") and is_tainted(user)
-    return session
+    return session.process, watcher
+
+
+def crash(keeper, watcher):
+    keeper.kill()
+    keeper.wait()
+    os.kill(watcher, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("words", [["run", "true"], ["policy", "show"]])
 def test_after_a_crash_the_next_command_repairs_from_anywhere(each_launch, words):
-    session = plant_unseen(each_launch)
-    session.process.kill()
-    session.process.wait()
+    crash(*plant_unseen(each_launch))
     said = each_launch.hutch(*words, cwd=each_launch.mkdir(each_launch.home / "other")).stderr
     assert "cut short" in said and not is_tainted(each_launch)
     assert not list(each_launch.state.glob("runs/*"))
 
 
 def test_a_second_run_does_not_take_the_firsts_work_for_the_users(user):
-    plant_unseen(user)
-    assert "reverted" in user.sh("true").stderr and not is_tainted(user)
+    first = plant_unseen(user)
+    said = user.sh("true").stderr
+    crash(*first)
+    assert "reverted" in said and not is_tainted(user)
+
+
+def test_a_repository_made_later_where_the_index_already_leads(user):
+    user.ok("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub; sleep 0.02")
+    said = user.sh(PLANT + "git init -q sub; git -C sub config core.fsmonitor $T").stderr
+    assert "reverted" in said
+    assert not git_runs_trap(user, user.repo)
+
+
+def test_a_remote_in_the_workspace_stays_but_not_its_hooks(user):
+    user.ok(PLANT + "git init -q --bare r.git; git remote add origin $PWD/r.git;"
+            "git push -qu origin main; cp trap r.git/hooks/pre-receive")
+    user.host("git commit -q --allow-empty -m more; git push -q")
+    assert not (user.repo / "ran").exists()
+
+
+def test_the_work_tree_cannot_be_moved_through_a_link(user):
+    elsewhere = user.mkdir(user.home / "elsewhere/inner")
+    said = user.sh(f"ln -s {elsewhere} l; git config core.worktree ../l/..").stderr
+    assert "core.worktree" in said
+    assert user.host("git rev-parse --show-toplevel") == f"{user.repo}\n"
+
+
+def test_moving_a_submodule_and_adopting_a_clone_are_left_alone(user):
+    library = user.make_repo(user.home / "library")
+    add = f"git -c protocol.file.allow=always submodule -q add {library}"
+    user.host(f"{add} one; git clone -q {library} two; git -C two config core.pager x; sleep 0.02")
+    assert "reverted" not in user.sh(f"git mv one moved; {add} two; sleep 0.1").stderr
+    assert user.host("git status -s >&2; git -C moved ls-files; git -C two config core.pager") == \
+        "README\nx\n"
+
+
+def test_commands_left_in_a_rebase_are_reported(user):
+    user.host("git commit -q --allow-empty -m more")
+    said = user.sh("git rebase -q -x false -x ./later HEAD~ 2>/dev/null").stderr
+    assert "git-rebase-todo" in said and "exec ./later" in said
+
+
+def test_a_flood_of_settings_puts_the_whole_file_back(user):
+    before = (user.repo / ".git/config").read_text()
+    user.ok("seq -f '[alias] a%g = !x' 30000 >> .git/config")
+    assert (user.repo / ".git/config").read_text() == before
+
+
+def test_a_full_stderr_does_not_hold_up_the_repair(user):
+    script = ("head -c 65536 /dev/zero >&2; git config core.pager x; sleep 0.1;"
+              "git config core.fsmonitor ./x; touch done; sleep 600")
+    user.start(user.command("run", "sh", "-c", script), stderr=subprocess.PIPE)
+    wait_until((user.repo / "done").exists, "it is planted")
+    wait_until(lambda: not is_tainted(user), "it is reverted")
+
+
+def test_the_sandbox_does_not_outlive_its_watcher(user):
+    keeper, watcher = plant_unseen(user)
+    os.kill(watcher, signal.SIGKILL)
+    assert keeper.wait() == 125 and not is_tainted(user)

@@ -1,5 +1,6 @@
 """The command line of `hutch run`: statuses, environment, names, reports and bad input."""
 import json
+import os
 import signal
 import subprocess
 
@@ -190,3 +191,20 @@ def test_state_of_another_format_is_left_alone(user):
     user.write(user.state / "format", "hutch state 2\n")
     result = user.sh("true")
     assert result.returncode == 125 and "upgrade hutch" in result.stderr
+
+
+def test_the_sandbox_ends_when_its_supervisor_is_killed(each_launch):
+    mark = str(each_launch.home)
+    session = each_launch.session()
+    assert session.works(DAEMON.format(mark=mark))
+    supervisor = session.process.pid
+    while children := each_launch.call(["pgrep", "-P", supervisor, "hutch-init"]).stdout:
+        supervisor = int(children)
+    os.kill(supervisor, signal.SIGKILL)
+    assert session.process.wait() == 125 and not processes_with(mark)
+
+
+def test_a_report_goes_where_it_was_asked_for(user):
+    user.mkdir("out")
+    user.ok("mv out old; mkdir out; echo forged > out/r.json", "--report", "out/r.json")
+    assert json.loads((user.repo / "out/r.json").read_text())["cause"] == "exit"

@@ -108,7 +108,7 @@ static void a_damaged_index_never_reads_out_of_bounds(void **state)
 	char whole[12 + 64 + 20] = {
 		'D', 'I', 'R', 'C', [7] = 2, [11] = 1, [38] = (char)0xe0, [73] = 1, [74] = 'a'
 	};
-	const char *shared;
+	struct git_shared_index shared;
 	size_t found = 0;
 
 	assert_true(git_index_parse(&arena, &(struct bytes){ whole, sizeof(whole) }, 20,
