@@ -54,7 +54,8 @@ static bool too_wide(const struct view *view, const char *path)
 		if (text_equal(path, *place))
 			return true;
 	return path_below(path, view->host->real_home) || path_below(path, view->host->state_dir) ||
-	       path_below("/proc", path) || path_below("/dev", path) ||
+	       path_below(view->host->state_dir, path) || path_below("/proc", path) ||
+	       path_below("/dev", path) ||
 	       (in_home && (text_equal(in_home, ".local") || text_equal(in_home, ".local/share") ||
 			    text_equal(in_home, ".config") || text_equal(in_home, ".cache")));
 }
@@ -145,6 +146,21 @@ static bool holds_python(const struct view *view, const char *prefix)
 	return false;
 }
 
+/* The prefix may lie where some sandbox could write, so no link in it is followed. */
+static void show_python(struct view *view, const char *prefix, const char *named_prefix)
+{
+	static const char *const parts[] = { "bin", "lib", "lib64", "include" };
+
+	array_each(part, parts) {
+		const char *path = path_join(view->arena, prefix, *part);
+		const char *name = path_join(view->arena, named_prefix, *part);
+		struct resolved found;
+
+		if (find(view, name, &found) && text_equal(found.path, path))
+			show(view, name);
+	}
+}
+
 /*
  * A virtual environment names its interpreter, which need not be on PATH. A sandbox can write that
  * name, so all it can lead to is an installation of Python.
@@ -166,12 +182,8 @@ static void show_venv_interpreter(struct view *view, const char *venv)
 			continue;
 
 		const char *prefix = path_parent(view->arena, bin.path);
-		if (view_shows(view, bin.path)) {
-			show(view, home);
-		} else if (holds_python(view, prefix) && show(view, home)) {
-			show_prefix(view, prefix);
-			show_prefix(view, path_parent(view->arena, home));
-		}
+		if (holds_python(view, prefix))
+			show_python(view, prefix, path_parent(view->arena, home));
 		return;
 	}
 }

@@ -74,10 +74,10 @@ static _Noreturn void watcher_main(const struct baseline *baseline, int keeper_f
 	struct channel keeper = { .fd = KEEPER_FD };
 	struct err err;
 
-	prctl(PR_SET_NAME, "hutch-watcher");
 	if (setsid() < 0 || dup2(keeper_fd, KEEPER_FD) < 0 || dup2(sandbox_fd, SANDBOX_FD) < 0 ||
 	    dup2(keeper_fd, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
 		_exit(1);
+	prctl(PR_SET_NAME, "hutch-watcher");
 
 	int result = watch(baseline, &keeper, &err);
 	if (result < 0) {

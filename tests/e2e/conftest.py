@@ -2,6 +2,7 @@
 import ctypes
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -22,6 +23,14 @@ def pytest_runtest_makereport():
     report = (yield).get_result()
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
+
+
+@pytest.fixture(autouse=True)
+def hang_guard():
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
+    signal.alarm(300)
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture(scope="session")

@@ -164,6 +164,7 @@ def crash(keeper, watcher):
     keeper.kill()
     keeper.wait()
     os.kill(watcher, signal.SIGKILL)
+    wait_until(lambda: not os.path.exists(f"/proc/{watcher}"), "the watcher is gone")
 
 
 @pytest.mark.parametrize("words", [["run", "true"], ["policy", "show"]])

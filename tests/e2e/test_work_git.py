@@ -190,10 +190,9 @@ def test_prune_spares_the_worktrees_that_are_out_of_sight(each_launch, count):
     assert_worktrees_whole(user, trees)
 
 
-@pytest.mark.parametrize("count", WORKTREE_COUNTS)
-def test_worktree_add(each_launch, count):
+def test_worktree_add(each_launch):
     user = each_launch
-    trees = add_worktrees(user, count)
+    trees = add_worktrees(user, min(WORKTREE_COUNTS))
     user.ok("git worktree add -q trees/new && cd trees/new && git commit -q --allow-empty -m new")
     assert user.host("git log -1 --format=%s", cwd=user.repo / "trees/new") == "new\n"
     assert_worktrees_whole(user, [*trees, user.repo / "trees/new"])
@@ -203,6 +202,7 @@ def test_worktree_add(each_launch, count):
 
 def test_worktree_add_among_many_when_the_user_opens_them(user):
     trees = add_worktrees(user, max(WORKTREE_COUNTS))
+    assert user.denied("git worktree add -q --detach trees/denied")
     user.ok("git worktree add -q trees/new", "--write", ".git/worktrees")
     assert_worktrees_whole(user, [*trees, user.repo / "trees/new"])
 
