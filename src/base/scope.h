@@ -39,6 +39,6 @@ static inline void free_pointer(void *pointer)
 	free(*(void **)pointer);
 }
 
-#define autoclose __attribute__((cleanup(close_fd)))
+#define autoclose __attribute__((cleanup(close_fd), unused))
 #define autoclosedir __attribute__((cleanup(close_dir)))
 #define autofree __attribute__((cleanup(free_pointer)))

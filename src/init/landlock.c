@@ -74,7 +74,7 @@ static int allow_path(const struct ruleset *ruleset, const struct access_rule *r
 	autoclose int fd = file_open(AT_FDCWD, rule->path, O_PATH);
 
 	if (fd < 0)
-		return errno == ENOENT ? 0 : -1; /* it went meanwhile, and is granted nothing */
+		return errno == ENOENT || errno == EACCES ? 0 : -1; /* and it is granted nothing */
 	if (rule->access == ACCESS_WRITE)
 		return allow(ruleset, fd, UINT64_MAX);
 	return allow(ruleset, fd, rule->access == ACCESS_READ ? READ_RIGHTS : LANDLOCK_READ_DIR);

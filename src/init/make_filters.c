@@ -27,14 +27,10 @@
 #define LAST_GENERIC_CALL 0xffff  /* Arm numbers its private calls above this */
 
 /* The kernel reads an int, so the upper half of the register must not decide. */
-#define INT_IS(index, value)                                 \
-	{                                                    \
-		index, SCMP_CMP_MASKED_EQ, 0xffffffff, value \
-	}
-#define BITS_ARE(index, mask, value)                   \
-	{                                              \
-		index, SCMP_CMP_MASKED_EQ, mask, value \
-	}
+/* clang-format off */
+#define INT_IS(index, value) { index, SCMP_CMP_MASKED_EQ, 0xffffffff, value }
+#define BITS_ARE(index, mask, value) { index, SCMP_CMP_MASKED_EQ, mask, value }
+/* clang-format on */
 
 enum {
 	MAPPED = 1,

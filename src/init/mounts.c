@@ -209,7 +209,11 @@ static int apply(struct arena *arena, struct tree *tree, const struct mount_op *
 	if (point < 0)
 		return errno == ENOENT && op->flags & MOUNT_OPTIONAL ? 0 : -1;
 	*mount = attach(tree, op, point);
-	return *mount < 0 ? -1 : 0;
+	/* Root's PATH may lead into another user's home, which is closed to it in here. */
+	return *mount < 0 && !(errno == EACCES && op->kind == MOUNT_BIND &&
+			       op->flags & MOUNT_OPTIONAL)
+		       ? -1
+		       : 0;
 }
 
 /* The new root goes over the old, where absolute paths still lead into the host's tree. */
@@ -264,7 +268,7 @@ int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree
 		const struct mount_op *op = &spec->mounts.items[i];
 		autoclose int mount = -1;
 
-		if (apply(arena, tree, op, &mount) < 0) {
+		if (tree->fds[op->parent] >= 0 && apply(arena, tree, op, &mount) < 0) {
 			*failure = op->flags & MOUNT_BASIC ? FAILURE_HOST : FAILURE_RULE;
 			return fail(err, errno, "mount %s", op->path);
 		}
@@ -308,7 +312,7 @@ int tree_restore(const struct tree *tree, struct notify *notify, struct channel 
 	for (uint32_t i = 0; i < tree->spec->mounts.len; i++) {
 		const struct mount_op *op = &tree->spec->mounts.items[i];
 
-		if (!mount_is_guard(op) || op->flags & MOUNT_BASIC)
+		if (!mount_is_guard(op) || op->flags & MOUNT_BASIC || tree->fds[op->parent] < 0)
 			continue;
 
 		const char *dir = path_parent(&arena, op->path);

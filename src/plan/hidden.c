@@ -57,14 +57,13 @@ static void visit_later(struct expansion *expansion, const char *dir, const char
 	vec_push(arena, &expansion->pending, (struct step){ path_join(arena, dir, name), part });
 }
 
-static bool is_directory(DIR *listing, const struct dirent *entry)
+static bool is_directory(struct arena *arena, const char *dir, const struct dirent *entry)
 {
 	struct stat st;
 
 	if (entry->d_type != DT_UNKNOWN)
 		return entry->d_type == DT_DIR;
-	return fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       S_ISDIR(st.st_mode);
+	return lstat(path_join(arena, dir, entry->d_name), &st) == 0 && S_ISDIR(st.st_mode);
 }
 
 static int match_entries(struct expansion *expansion, struct step step, struct err *err)
@@ -85,7 +84,8 @@ static int match_entries(struct expansion *expansion, struct step step, struct e
 		if (text_equal(name, ".") || text_equal(name, ".."))
 			continue;
 		/* "**" follows no link, so it ends, and it leaves git's own files alone. */
-		if (any_depth && is_directory(listing, entry) && !text_equal(name, ".git"))
+		if (any_depth && is_directory(expansion->view->arena, step.dir, entry) &&
+		    !text_equal(name, ".git"))
 			visit_later(expansion, step.dir, name, step.part);
 		else if (!any_depth && (fnmatch(part, name, 0) == 0 || text_equal(part, name)))
 			visit_later(expansion, step.dir, name, step.part + 1);

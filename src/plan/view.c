@@ -15,7 +15,8 @@ void view_share(struct view *view, const struct resolved *found, unsigned rank, 
 	uint32_t flags = (writable ? 0 : MOUNT_READ_ONLY) |
 			 (S_ISDIR(found->stat.st_mode) ? MOUNT_DIRECTORY : 0) |
 			 (path_below("/dev", found->path) ? MOUNT_DEVICES : 0) |
-			 (rank == RANK_SYSTEM ? MOUNT_BASIC : 0);
+			 (rank == RANK_SYSTEM ? MOUNT_BASIC : 0) |
+			 (rank == RANK_TOOL ? MOUNT_OPTIONAL : 0);
 
 	vec_push(
 		view->arena, &view->shares,

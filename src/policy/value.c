@@ -130,7 +130,7 @@ int value_cpus(const char *text, uint64_t *number, struct err *err)
 {
 	/* The kernel's smallest quota is 1 ms in a period of 100 ms. */
 	static const struct quantity cpus = {
-		"a number of CPUs such as 2 or 0.5", NULL, 1000, 10, 65536 * 1000, "0.01",
+		"a number of CPUs such as 2 or 0.5", NULL, 1000, 10, 65536000, "0.01",
 	};
 
 	return measure(&cpus, text, number, err);

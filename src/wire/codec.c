@@ -89,7 +89,7 @@ void codec_text(struct codec *codec, const char **text)
 		return;
 	}
 	codec_bytes(codec, &bytes);
-	if (strlen(bytes.data) != bytes.len)
+	if (!bytes.data || strlen(bytes.data) != bytes.len)
 		codec->failed = true;
 	*text = bytes.data;
 }

@@ -29,7 +29,7 @@ enum {
 	MOUNT_DEVICES = 1 << 1,
 	MOUNT_DIRECTORY = 1 << 2,
 	MOUNT_CREATE = 1 << 3,   /* the parent is private, so the mount point may be made */
-	MOUNT_OPTIONAL = 1 << 4, /* skipped if nothing is there */
+	MOUNT_OPTIONAL = 1 << 4, /* skipped if it is missing or out of reach */
 	MOUNT_BASIC = 1 << 5,    /* part of every sandbox, so a failure is the host's doing */
 	MOUNT_PERSONAL = 1 << 6, /* scratch for the command's uid alone */
 };

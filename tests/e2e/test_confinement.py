@@ -200,9 +200,12 @@ def test_root_cannot_leave_a_setuid_program(root, user):
 
 def test_a_script_on_stdin_is_neither_eaten_nor_added_to(each_launch):
     hutch = " ".join(each_launch.command("run"))
-    script = f"{hutch} sh -c 'echo touch ~/../escaped > /dev/stdin; echo inner'\necho next\n"
-    result = each_launch.call(["bash"], input=script.replace("~/..", str(each_launch.home)))
+    push = "dd if=payload of=/dev/stdin oflag=nonblock"
+    each_launch.write("payload", f"touch {each_launch.home}/escaped\n")
+    result = each_launch.call(["bash"], input=f"{hutch} sh -c '{push}; echo inner'\necho next\n")
     assert result.stdout == "inner\nnext\n" and not (each_launch.home / "escaped").exists()
+    each_launch.host(f"echo '{push}' | bash")
+    assert (each_launch.home / "escaped").exists()
 
 
 @pytest.mark.parametrize("source", ["cat list | {{ {} }}", "{{ {} }} < list"])

@@ -149,3 +149,9 @@ def test_doctor_fails_where_nothing_can_run(user):
     result = user.hutch("doctor", "--json")
     assert result.returncode == 1 and "Landlock" in json.loads(result.stdout)["error"]
     assert user.hutch("doctor", "--jsno").returncode == 2
+
+
+@pytest.mark.parametrize("env", [{}, {"HUTCH_UID_MAP": "0"}])
+def test_a_path_entry_that_is_closed_to_root_is_skipped(root, user, env):
+    tools = user.write(user.home / "tools/bin/tool", "#!/bin/sh\n", 0o755).parent
+    root.ok("true", env={**env, "PATH": f"{tools}:/usr/bin"})

@@ -275,7 +275,7 @@ static void what_is_shown_loads_again(void **state)
 	static const char *const paths[] = {
 		"~",           "null",        "*.pem",
 		"a: b # c",    "-",           "\"\\",
-		"caf\xc3\xa9", "\033[2J\177", "\xe2\x80\xae\xf0\x9f\x90\x87",
+		"caf\xc3\xa9", "\033[2J\177", "\xe2\x80\xae\xf0\x9f\x90\x87\xe2\x80\xac",
 	};
 
 	array_each(path, paths) {
