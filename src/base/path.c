@@ -141,13 +141,15 @@ int path_resolve(struct arena *arena, const char *path, struct resolved *out)
 
 	while (*path) {
 		path = step(&at, path);
+		if (!at.len && *path)
+			continue;
 		if (lstat(position(&at), &out->stat) < 0)
 			return -1;
 		if (S_ISLNK(out->stat.st_mode) && !(path = follow(arena, &at, path, out)))
 			return -1;
 	}
 	out->path = arena_strdup(arena, position(&at));
-	return lstat(out->path, &out->stat);
+	return 0;
 }
 
 const char *path_resolve_partly(struct arena *arena, const char *path)

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -22,6 +23,7 @@
 #include "driver/subid.h"
 
 #define ABANDON_WAIT_MS 1000
+#define CHILD_STACK_BYTES 32768
 
 /* What the supervisor needs in its own namespace. The spawner drops them all. */
 static const unsigned long capabilities[] = {
@@ -98,28 +100,36 @@ static int execute(int program, int sock, bool mapped, struct err *err)
 	return fail(err, errno, "execute hutch-init");
 }
 
-static _Noreturn void become_init(const struct host *host, enum native_mapping mapping, int program,
-				  int sock)
+struct birth {
+	const struct host *host;
+	enum native_mapping mapping;
+	int program, ours, theirs;
+};
+
+static int become_init(void *argument)
 {
-	struct channel keeper = { .fd = sock };
+	const struct birth *birth = argument;
+	struct channel keeper = { .fd = birth->theirs };
 	struct err err;
 
-	if (enter(host, mapping, sock, &err) == 0)
-		execute(program, sock, mapping <= NATIVE_SUBORDINATE, &err);
+	close(birth->ours);
+	if (enter(birth->host, birth->mapping, birth->theirs, &err) == 0)
+		execute(birth->program, birth->theirs, birth->mapping <= NATIVE_SUBORDINATE, &err);
 	channel_send_failure(&keeper, FAILURE_HOST, &err);
-	_exit(125);
+	channel_close(&keeper);
+	return 125;
 }
 
-/* Like fork(). clone3() is no choice, as container engines' filters refuse it. */
-static pid_t fork_into(enum native_mapping mapping)
+/* clone3() is no choice, as container engines' filters refuse it. */
+static pid_t start_child(struct birth *birth)
 {
-	unsigned long flags = SIGCHLD | (mapping == NATIVE_BARE ? 0 : CLONE_NEWUSER | CLONE_NEWPID);
+	alignas(64) char stack[CHILD_STACK_BYTES];
+	int flags = SIGCHLD | (birth->mapping == NATIVE_BARE ? 0 : CLONE_NEWUSER | CLONE_NEWPID);
 
-#ifdef __s390__
-	return (pid_t)syscall(SYS_clone, NULL, flags, NULL, NULL, 0);
-#else
-	return (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, 0);
-#endif
+	/* As in posix_spawn(), no memory is copied; unless the child must wait for us to map it. */
+	if (birth->mapping != NATIVE_SUBORDINATE)
+		flags |= CLONE_VM | CLONE_VFORK;
+	return clone(become_init, stack + sizeof(stack), flags, birth);
 }
 
 static int open_program(struct err *err)
@@ -151,11 +161,7 @@ enum native_result native_start(const struct host *host, enum native_mapping map
 	/* A plan can be longer than the socket holds, and its reader may be stuck. */
 	setsockopt(ours, SOL_SOCKET, SO_SNDTIMEO,
 		   &(struct timeval){ .tv_sec = LAUNCH_TIMEOUT_MS / 1000 }, sizeof(struct timeval));
-	pid_t pid = fork_into(mapping);
-	if (pid == 0) {
-		close(ours);
-		become_init(host, mapping, program, theirs);
-	}
+	pid_t pid = start_child(&(struct birth){ host, mapping, program, ours, theirs });
 	/* Running short of processes or memory says nothing about namespaces. */
 	if (pid < 0 && (mapping == NATIVE_BARE || errno == EAGAIN || errno == ENOMEM))
 		return fail(err, errno, "start hutch-init");
@@ -184,6 +190,12 @@ int native_stop(struct native *native)
 	TEMP_FAILURE_RETRY(waitpid(native->pid, &status, 0));
 	native->pid = 0;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void native_release(struct native *native)
+{
+	channel_close(&native->channel);
+	native->pid = 0;
 }
 
 void native_abandon(struct native *native)

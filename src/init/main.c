@@ -60,6 +60,23 @@ static int take_charge(struct err *err)
 	return getpid() == 1 ? 0 : stand_behind(err);
 }
 
+/*
+ * A scheduler that packs tasks together would make the spawner's work wait for ours, which adds a
+ * tenth to the launch. This moves it once; its affinity ends up as it was.
+ */
+static void move_to_another_cpu(pid_t pid)
+{
+	cpu_set_t allowed, others;
+	int own = sched_getcpu();
+
+	if (own < 0 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+		return;
+	others = allowed;
+	CPU_CLR((size_t)own, &others);
+	if (sched_setaffinity(pid, sizeof(others), &others) == 0)
+		sched_setaffinity(pid, sizeof(allowed), &allowed);
+}
+
 static int start_spawner(struct supervisor *self, bool mapped, struct err *err)
 {
 	int ends[2];
@@ -76,6 +93,8 @@ static int start_spawner(struct supervisor *self, bool mapped, struct err *err)
 	if (self->spawner_pid < 0)
 		return fail(err, errno, "start the spawner");
 	close(ends[1]);
+	if (mapped)
+		move_to_another_cpu(self->spawner_pid);
 
 	/* The spawner has the caller's values by now. */
 	umask(0);

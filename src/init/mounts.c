@@ -124,12 +124,13 @@ static int make_mount(const struct tree *tree, const struct mount_op *op, int po
 	}
 }
 
-static int attach(const struct tree *tree, const struct mount_op *op, int point)
+/* On `name` in `point`; a guard takes "" and the very file. */
+static int attach(const struct tree *tree, const struct mount_op *op, int point, const char *name)
 {
 	autoclose int mount = make_mount(tree, op, point);
 
-	if (mount < 0 ||
-	    move_mount(mount, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
+	if (mount < 0 || move_mount(mount, "", point, name,
+				    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
 		return -1;
 	return move_fd(&mount);
 }
@@ -187,7 +188,38 @@ static int make_link(struct arena *arena, int dir, const char *name, const char 
 	return file_move_aside(arena, dir, name, "hutch-moved") ? symlinkat(target, dir, name) : -1;
 }
 
-static int apply(struct arena *arena, struct tree *tree, const struct mount_op *op, int *mount)
+/* Nobody else can touch the new root, so paths in it need no care and save a third of the calls. */
+static int make_in_root(int root, const struct mount_op *op, const char *path)
+{
+	if (op->kind == MOUNT_LINK)
+		return symlinkat(op->source, root, path);
+	if (op->kind == MOUNT_FILE)
+		return write_file(root, path, op->source);
+	if (op->flags & MOUNT_DIRECTORY)
+		return mkdirat(root, path, 0755) < 0 && errno != EEXIST ? -1 : 0;
+	return mknodat(root, path, S_IFREG | 0644, 0);
+}
+
+static int apply_in_root(struct arena *arena, const struct tree *tree, const struct mount_op *op,
+			 int *mount)
+{
+	const char *path = relative_path(tree, op);
+	int root = tree->fds[0];
+
+	if (make_in_root(root, op, path) < 0) {
+		autoclose int dir = make_directories(arena, root, path_parent(arena, path));
+
+		if (dir < 0 || make_in_root(root, op, path) < 0)
+			return -1;
+	}
+	if (op->kind == MOUNT_LINK || op->kind == MOUNT_FILE)
+		return 0;
+	*mount = attach(tree, op, root, path);
+	return *mount < 0 ? -1 : 0;
+}
+
+static int apply_in_mount(struct arena *arena, const struct tree *tree, const struct mount_op *op,
+			  int *mount)
 {
 	const char *path = relative_path(tree, op), *name = path_name(path);
 	int parent = tree->fds[op->parent];
@@ -200,20 +232,24 @@ static int apply(struct arena *arena, struct tree *tree, const struct mount_op *
 			return -1;
 		if (op->kind == MOUNT_LINK)
 			return make_link(arena, dir, name, op->source);
-		if (op->kind == MOUNT_FILE && op->parent == 0)
-			return write_file(dir, name, op->source);
 		point = make_node(arena, dir, name, op->flags & MOUNT_DIRECTORY);
 	} else {
 		point = file_open(parent, path, O_PATH | O_NOFOLLOW);
 	}
 	if (point < 0)
 		return errno == ENOENT && op->flags & MOUNT_OPTIONAL ? 0 : -1;
-	*mount = attach(tree, op, point);
+	*mount = attach(tree, op, point, "");
+	return *mount < 0 ? -1 : 0;
+}
+
+static int apply(struct arena *arena, const struct tree *tree, const struct mount_op *op,
+		 int *mount)
+{
+	if (tree->fds[op->parent] < 0 ||
+	    (op->parent ? apply_in_mount : apply_in_root)(arena, tree, op, mount) == 0)
+		return 0;
 	/* Root's PATH may lead into another user's home, which is closed to it in here. */
-	return *mount < 0 && !(errno == EACCES && op->kind == MOUNT_BIND &&
-			       op->flags & MOUNT_OPTIONAL)
-		       ? -1
-		       : 0;
+	return errno == EACCES && op->kind == MOUNT_BIND && op->flags & MOUNT_OPTIONAL ? 0 : -1;
 }
 
 /* The new root goes over the old, where absolute paths still lead into the host's tree. */
@@ -268,7 +304,7 @@ int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree
 		const struct mount_op *op = &spec->mounts.items[i];
 		autoclose int mount = -1;
 
-		if (tree->fds[op->parent] >= 0 && apply(arena, tree, op, &mount) < 0) {
+		if (apply(arena, tree, op, &mount) < 0) {
 			*failure = op->flags & MOUNT_BASIC ? FAILURE_HOST : FAILURE_RULE;
 			return fail(err, errno, "mount %s", op->path);
 		}
@@ -297,7 +333,7 @@ static enum guard_state restore(const struct tree *tree, const struct mount_op *
 	if (st.stx_attributes & STATX_ATTR_MOUNT_ROOT)
 		return GUARD_IN_PLACE;
 
-	autoclose int mount = attach(tree, op, point);
+	autoclose int mount = attach(tree, op, point, "");
 	if (mount < 0)
 		return errno == ENOENT ? GUARD_VACANT : GUARD_FAILED;
 	return GUARD_RESTORED;

@@ -231,9 +231,11 @@ static void show_path_entry(struct view *view, const char *entry)
 	bool shown = view_shows(view, found.path);
 	bool in_system = shown && covering && covering->rank == RANK_SYSTEM;
 
-	show(view, entry);
-	if (in_system)
+	if (in_system) {
+		keep_name(view, entry, &found);
 		return;
+	}
+	show(view, entry);
 	if (is_bin(entry) && shown)
 		mask_secrets(view, prefix);
 	else if (is_bin(entry))

@@ -256,6 +256,7 @@ int keeper_serve(struct keeper *keeper, int signals, struct err *err)
 	channel_send_fds(loop.channel, MESSAGE_GO, NULL, 0, &keeper->record.sandbox_lock, 1);
 	let_go_of_stdio(keeper->request);
 	int result = begin(&loop, err) < 0 ? -1 : run_loop(&loop, signals, err);
+	bool was_short = !loop.watcher.pid;
 	if (watcher_stop(&loop.watcher, &keeper->result->changes, err) < 0)
 		result = -1;
 	if (result == 0)
@@ -264,5 +265,7 @@ int keeper_serve(struct keeper *keeper, int signals, struct err *err)
 	 * down. */
 	if (!loop.exited)
 		native_stop(&keeper->sandbox);
+	else if (was_short && keeper->plan.spec.mounts.len)
+		native_release(&keeper->sandbox); /* waiting would add a tenth to such a run */
 	return result;
 }
