@@ -25,6 +25,10 @@ It is writable at its own path. System directories are read-only. The home keeps
 its path but is private, as are /tmp, /run, /dev and /proc. The environment is
 an allowlist, and the network is loopback only.
 
+Git hooks, and untracked editor task files and agent settings, are read-only.
+Settings in .git/config that would make git on the host run a program are
+reverted. *--write* of such a path lifts its protection.
+
 Standard output belongs to the command, or to the JSON that was asked for.
 *hutch* speaks on standard error.
 
@@ -129,7 +133,8 @@ _PREFIX/share/hutch/profiles/_
 	home fresh.
 
 _$XDG\_STATE\_HOME/hutch/_
-	Each repository's private home and trust record.
+	Each repository's private home and trust record, and the record of each
+	run, from which the next command clears up after a crash.
 
 # EXAMPLES
 

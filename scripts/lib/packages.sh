@@ -27,6 +27,7 @@ test      python:xdist             python3-pytest-xdist  python3-pytest-xdist  p
 test      python:ensurepip         python3-venv          python3               python
 test      python:pip               python3-pip           python3-pip           python-pip
 test      tool:newuidmap           uidmap                shadow-utils          shadow
+test      tool:bwrap               bubblewrap            bubblewrap            bubblewrap
 test      tool:ps                  procps                procps-ng             procps-ng
 test      tool:node                nodejs                nodejs                nodejs
 test      tool:npm                 npm                   nodejs-npm            npm

@@ -95,6 +95,8 @@ static json_t *describe(const struct context *context, const struct report *repo
 	json_object_set_new(whole, "limits",
 			    json_pack("{s:s?, s:s?, s:s?}", "memory", result->memory_by, "cpus",
 				      result->cpus_by, "pids", result->pids_by));
+	/* Only hutch's own refusals count, and with no way out there are none to make. */
+	json_object_set_new(whole, "denials", json_array());
 	json_object_set_new(whole, "changes", changes);
 	return whole;
 }

@@ -199,13 +199,13 @@ def test_root_cannot_leave_a_setuid_program(root, user):
 
 
 def test_a_script_on_stdin_is_neither_eaten_nor_added_to(each_launch):
-    hutch = " ".join(each_launch.command("run"))
-    push = "dd if=payload of=/dev/stdin oflag=nonblock"
-    each_launch.write("payload", f"touch {each_launch.home}/escaped\n")
-    result = each_launch.call(["bash"], input=f"{hutch} sh -c '{push}; echo inner'\necho next\n")
-    assert result.stdout == "inner\nnext\n" and not (each_launch.home / "escaped").exists()
-    each_launch.host(f"echo '{push}' | bash")
-    assert (each_launch.home / "escaped").exists()
+    user, escaped = each_launch, each_launch.home / "escaped"
+    user.write("payload", f"touch {escaped}\n")
+    push = "sh -c 'dd if=payload of=/dev/fd/3 oflag=nonblock 3<&0; echo inner'"
+    for wrapper in (" ".join(user.command("run")), ""):
+        user.write("script", f"{wrapper} {push}\necho next\n")
+        assert user.host("cat script | bash") == "inner\nnext\n"
+        assert escaped.exists() == (not wrapper)
 
 
 @pytest.mark.parametrize("source", ["cat list | {{ {} }}", "{{ {} }} < list"])
