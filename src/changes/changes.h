@@ -87,9 +87,15 @@ const char *fingerprint(struct arena *arena, const char *path);
 /* Whether git, or a hook that the user has, might run the file of this name in a hook directory. */
 bool hook_may_run(const char *name);
 
-/* While the command runs: reverts what git would run. `notify` may be NULL. */
-int changes_repair(const struct baseline *baseline, struct notify *notify, struct change_log *log,
-		   struct err *err);
-/* When no process is left: the same in every repository that the index leads to, then the report.
- */
+/* Where the indexes that the run has changed lead. Kept between looks; zeroed at first. */
+struct gitlinks {
+	struct arena arena;
+	strings sites;
+	uint64_t stamp; /* of those indexes */
+};
+
+/* While the command runs: reverts what git would run. */
+int changes_repair(const struct baseline *baseline, struct gitlinks *gitlinks,
+		   struct notify *notify, struct change_log *log, struct err *err);
+/* When no process is left: the same for the last time, then the report. */
 int changes_settle(const struct baseline *baseline, struct change_log *log, struct err *err);

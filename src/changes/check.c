@@ -12,7 +12,7 @@ struct check {
 	struct change_log *log;
 	struct git_survey survey;
 	bool settled;
-	strings gitlinks;
+	struct gitlinks *gitlinks;
 	int result; /* the first failure stands, and the rest is still tried */
 	struct err *err;
 };
@@ -83,11 +83,16 @@ static void disarm_stray(struct check *check, const char *path)
 	struct arena *arena = &check->arena;
 	const char *tree = path_parent(arena, path);
 	autoclose int dir = open_unlocked(check, tree);
+	const char *git_dir = git_dir_of(arena, tree);
 	struct stat st;
 	struct err err;
 
+	/* While git moves a submodule, its .git may for a moment lead nowhere, or be there twice.
+	 */
+	if (!check->settled && (!git_dir || git_survey_covers(&check->survey, git_dir)))
+		return;
 	if (dir < 0 || fstatat(dir, ".git", &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    (!check->settled && !git_dir_of(arena, tree)) ||
+
 	    strings_contain(&check->baseline->strays, fingerprint(arena, path)))
 		return;
 	if (clock_ns_of(st.st_ctim) < check->baseline->taken_ns) {
@@ -140,17 +145,6 @@ static void repair_all(struct check *check)
 		disarm_stray(check, *stray);
 }
 
-int changes_repair(const struct baseline *baseline, struct notify *notify, struct change_log *log,
-		   struct err *err)
-{
-	struct check check = { .baseline = baseline, .notify = notify, .log = log, .err = err };
-
-	survey_all(&check);
-	repair_all(&check);
-	arena_free(&check.arena);
-	return check.result;
-}
-
 struct links {
 	struct check *check;
 	const char *work_tree;
@@ -164,13 +158,16 @@ static void follow_gitlink(void *context, const char *path, bool submodule)
 	if (!submodule || check->result < 0)
 		return;
 
-	const char *site = path_join(&check->arena, links->work_tree, path);
-	vec_push(&check->arena, &check->gitlinks, site);
+	const char *site = path_join(&check->gitlinks->arena, links->work_tree, path);
+	vec_push(&check->gitlinks->arena, &check->gitlinks->sites, site);
 	survey(check, path_resolve_partly(&check->arena, site));
 }
 
-static bool an_index_changed(struct check *check)
+/* 0 while the run has changed none. */
+static uint64_t stamp_indexes(struct check *check)
 {
+	uint64_t stamp = 0;
+
 	vec_each(git_dir, &check->survey.dirs) {
 		struct stat st;
 
@@ -178,20 +175,31 @@ static bool an_index_changed(struct check *check)
 		    stat(path_join(&check->arena, git_dir->path, "index"), &st) == 0 &&
 		    (!baseline_find(check->baseline, git_dir->path) ||
 		     clock_ns_of(st.st_ctim) >= check->baseline->taken_ns))
-			return true;
+			stamp += clock_ns_of(st.st_ctim) + st.st_ino + (uint64_t)st.st_size;
 	}
-	return false;
+	return stamp;
 }
 
 /* `git status` runs git in every repository that the index names, with or without .gitmodules. */
 static void survey_gitlinks(struct check *check)
 {
+	struct gitlinks *gitlinks = check->gitlinks;
+	uint64_t stamp = stamp_indexes(check);
+
+	if (stamp == gitlinks->stamp) {
+		vec_each(site, &gitlinks->sites)
+			survey(check, path_resolve_partly(&check->arena, *site));
+		return;
+	}
+	arena_free(&gitlinks->arena);
+	*gitlinks = (struct gitlinks){ .stamp = stamp };
 	for (size_t i = 0; i < check->survey.dirs.len; i++) {
 		struct git_dir git_dir = check->survey.dirs.items[i];
 
 		if (git_dir.work_tree &&
 		    !git_index_visit(git_dir.path, follow_gitlink,
-				     &(struct links){ check, git_dir.work_tree }))
+				     &(struct links){ check, git_dir.work_tree }) &&
+		    check->settled)
 			change_log_add(check->log, CHANGE_MODIFIED,
 				       path_join(&check->arena, git_dir.path, "index"), NULL);
 	}
@@ -234,18 +242,34 @@ static void report_files(struct check *check)
 	}
 }
 
-int changes_settle(const struct baseline *baseline, struct change_log *log, struct err *err)
+int changes_repair(const struct baseline *baseline, struct gitlinks *gitlinks,
+		   struct notify *notify, struct change_log *log, struct err *err)
 {
-	struct check check = { .baseline = baseline, .log = log, .settled = true, .err = err };
+	struct check check = {
+		.baseline = baseline, .gitlinks = gitlinks, .notify = notify, .log = log, .err = err
+	};
 
 	survey_all(&check);
-	bool reindexed = an_index_changed(&check);
-	if (reindexed)
-		survey_gitlinks(&check);
+	survey_gitlinks(&check);
 	repair_all(&check);
-	if (reindexed || access(baseline->sites_file, F_OK) < 0)
-		remember_sites(&check, reindexed ? check.gitlinks : baseline->sites);
+	arena_free(&check.arena);
+	return check.result;
+}
+
+int changes_settle(const struct baseline *baseline, struct change_log *log, struct err *err)
+{
+	struct gitlinks gitlinks = { 0 };
+	struct check check = {
+		.baseline = baseline, .gitlinks = &gitlinks, .log = log, .settled = true, .err = err
+	};
+
+	survey_all(&check);
+	survey_gitlinks(&check);
+	repair_all(&check);
+	if (gitlinks.stamp || access(baseline->sites_file, F_OK) < 0)
+		remember_sites(&check, gitlinks.stamp ? gitlinks.sites : baseline->sites);
 	report_files(&check);
+	arena_free(&gitlinks.arena);
 	arena_free(&check.arena);
 	return check.result;
 }

@@ -79,6 +79,17 @@ static bool contains(const git_config *config, const struct git_setting *setting
 	return false;
 }
 
+static bool is_submodule(const struct repair *repair)
+{
+	vec_each(outer, &repair->survey->dirs) {
+		const char *within = path_below(outer->path, repair->git_dir->path);
+
+		if (within && text_after(within, "modules/"))
+			return true;
+	}
+	return false;
+}
+
 /* Moving the work tree moves relative hook paths, and where a checkout writes. */
 static bool moves_work_tree(const struct repair *repair, const struct git_setting *setting)
 {
@@ -98,7 +109,7 @@ static bool moves_work_tree(const struct repair *repair, const struct git_settin
 
 	/* `git mv` and `git submodule` change a submodule's two pointers one after the other. */
 	const char *tree = path_normalise(repair->arena, path_of(repair, setting->value));
-	if (strstr(git_dir->path, "/modules/") && !(repair->settled && git_dir->work_tree))
+	if (is_submodule(repair) && !(repair->settled && git_dir->work_tree))
 		return !git_survey_covers(repair->survey, tree);
 	return !git_dir->work_tree || !text_equal(tree, git_dir->work_tree);
 }

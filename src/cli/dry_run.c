@@ -129,7 +129,9 @@ static void print_text(const struct context *context, const struct plan_request 
 	print_words(arena, "command", command);
 	printf("%-10s %s\n", "workdir", text_escape(arena, plan->cwd));
 	printf("%-10s %s, Landlock ABI %u, as uid %u\n", "launch",
-	       request->degraded ? "degraded" : "mapped, if its probe passes",
+	       request->degraded         ? "degraded"
+	       : plan->spec.isolate_user ? "mapped"
+					 : "mapped, if its probe passes",
 	       plan->spec.landlock_abi, plan->spec.isolate_user ? ISOLATED_ID : context->host.uid);
 	printf("%-10s %s\n", "network", request->degraded ? "no sockets" : "its own loopback only");
 	print_limit("memory", limits->memory_bytes, "bytes");

@@ -36,6 +36,10 @@ int report_open(const struct context *context, const struct policy *policy, stru
 	*report = (struct report){ .stream = -1, .isolate_user = policy->isolate_user };
 	if (!policy->report.text)
 		return 0;
+	if (text_equal(policy->report.text, "-"))
+		return fail(err, 0,
+			    "--report: stdout is the command's; name a file, or /dev/stdout to mix "
+			    "the two");
 	report->path = path_expand(context->arena, context->host.home, context->host.cwd,
 				   policy->report.text);
 	bool is_stream =

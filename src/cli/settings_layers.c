@@ -1,16 +1,23 @@
 /* Finds the policy files and puts them in order. All but the workspace's are the user's own. */
 #include "cli/settings_layers.h"
 
+#include <errno.h>
+
 #include "base/path.h"
 #include "policy/load.h"
 
 static int read_user_file(const struct context *context, entries *list, struct err *err)
 {
 	const char *path = path_join(context->arena, context->host.config_dir, "policy.yaml");
+	struct stat home;
 
-	if (load_file(context->arena, path, LAYER_USER, list, err) < 0 && !load_found_nothing(err))
-		return -1;
-	return 0;
+	if (load_file(context->arena, path, LAYER_USER, list, err) == 0 || load_found_nothing(err))
+		return 0;
+	/* After `sudo -E -u`, HOME is still somebody else's, and so is any policy in it. */
+	if (err->code == EACCES && path_below(context->host.home, path) &&
+	    stat(context->host.home, &home) == 0 && home.st_uid != context->host.uid)
+		return 0;
+	return -1;
 }
 
 static int read_named_files(const struct context *context, struct layers *layers, struct err *err)
@@ -22,7 +29,7 @@ static int read_named_files(const struct context *context, struct layers *layers
 		const char *path =
 			path_expand(context->arena, context->host.home, "", flag->value.text);
 		if (load_file(context->arena, path, LAYER_FILE, &layers->files, err) < 0)
-			return -1;
+			return err->code ? fail_context(err, "--policy") : -1;
 		vec_push(context->arena, &layers->file_paths,
 			 path_normalise(context->arena,
 					path_join(context->arena, context->host.cwd, path)));

@@ -39,10 +39,9 @@ static int find_one(const struct host *host, const char *path, uint32_t *first, 
 	if (subid_parse(host_accounts(&arena, path), host->user, host->uid, first))
 		return 0;
 	return fail(err, 0,
-		    "--isolate-user: %s has no range for %s (uid %u); add one with `sudo usermod "
-		    "--add-subuids 100000-165535 --add-subgids 100000-165535 %s`, choosing ids "
-		    "that are free",
-		    path, host->user, host->uid, host->user);
+		    "--isolate-user: %s has no range for %s; add a line such as %u:100000:65536 to "
+		    "/etc/subuid and /etc/subgid, choosing ids that are free",
+		    path, host->user, host->uid);
 }
 
 int subids_find(const struct host *host, struct subids *subids, struct err *err)

@@ -1,6 +1,7 @@
 /* Makes the terminal and the pipes that stand in for the caller's. The specs are trusted. */
 #include "init/command_io.h"
 
+#include <signal.h>
 #include <sys/ioctl.h>
 
 #include "base/scope.h"

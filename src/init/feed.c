@@ -34,7 +34,7 @@ int feed_open(struct feed *feed, int *stdin_fd)
 	/* With one slot the pipe turns writable just when the command has read it all. */
 	if (S_ISFIFO(st.st_mode))
 		return fcntl(feed->sink, F_SETPIPE_SZ, 1) < 0 ? -1 : 0;
-	feed->offset = lseek(feed->source, 0, SEEK_CUR);
+	feed->start = lseek(feed->source, 0, SEEK_CUR);
 	feed->unread = fcntl(ends[0], F_DUPFD_CLOEXEC, 0);
 	feed->awaiting_sink = true;
 	return feed->unread < 0 ? -1 : 0;
@@ -86,14 +86,12 @@ static ssize_t pump_pipe(struct feed *feed)
 static ssize_t pump_file(struct feed *feed)
 {
 	char chunk[CHUNK_BYTES];
-	ssize_t len = pread(feed->source, chunk, sizeof(chunk), feed->offset);
+	ssize_t len = pread(feed->source, chunk, sizeof(chunk), feed->start + (off_t)feed->taken);
 
 	if (len > 0)
 		len = write(feed->sink, chunk, (size_t)len);
-	if (len > 0) {
-		feed->offset += len;
+	if (len > 0)
 		feed->taken += (size_t)len;
-	}
 	return len;
 }
 
@@ -124,10 +122,11 @@ void feed_close(struct feed *feed)
 {
 	if (!feed->open)
 		return;
-	if (feed->unread >= 0)
-		lseek(feed->source, feed->offset - (off_t)bytes_in(feed->unread, feed->taken),
-		      SEEK_SET);
-	else if (feed->offered)
+	/* If the caller has read on meanwhile, the position is the caller's. */
+	if (feed->unread >= 0 && lseek(feed->source, 0, SEEK_CUR) == feed->start)
+		lseek(feed->source, (off_t)(feed->taken - bytes_in(feed->unread, feed->taken)),
+		      SEEK_CUR);
+	if (feed->offered)
 		take_offered(feed, feed->offered - bytes_in(feed->sink, feed->offered));
 	close_fd(&feed->source);
 	close_fd(&feed->sink);

@@ -12,8 +12,8 @@
 struct feed {
 	bool open;
 	int source, sink;
-	int unread; /* for a file: our copy of the command's end, to ask what it left */
-	off_t offset;
+	int unread;     /* for a file: our copy of the command's end, to ask what it left */
+	off_t start;    /* of a file; `taken` counts from here */
 	size_t offered; /* lent from a pipe, and not yet taken out of it */
 	size_t taken;
 	bool awaiting_sink;

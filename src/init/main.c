@@ -3,6 +3,7 @@
  * the spawner confine itself, and then supervises. When the channel to the keeper closes, for any
  * reason, it empties the sandbox and exits.
  */
+#include <linux/magic.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -10,6 +11,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 
 #include "base/scope.h"
@@ -133,6 +135,15 @@ static int build_sandbox(struct supervisor *self, bool mapped, enum failure *fai
 	return 0;
 }
 
+/* For /dev/stdout under another uid. A pipe has no name but in /proc, for those who hold it. */
+static void open_pipe_to_all(int fd)
+{
+	struct statfs fs;
+
+	if (fstatfs(fd, &fs) == 0 && fs.f_type == PIPEFS_MAGIC)
+		fchmod(fd, 0666);
+}
+
 static int prepare_command(struct supervisor *self, struct err *err)
 {
 	struct message command;
@@ -149,6 +160,9 @@ static int prepare_command(struct supervisor *self, struct err *err)
 
 	if (self->command.stdio[0] == STDIO_PASSED && feed_open(&self->feed, &self->io.fds[0]) < 0)
 		return fail(err, errno, "set up standard input");
+	array_each(fd, self->io.fds)
+		if (self->spec.isolate_user)
+			open_pipe_to_all(*fd);
 
 	channel_send_fds(&self->spawner, MESSAGE_COMMAND, command.payload, command.len,
 			 self->io.fds, 3);

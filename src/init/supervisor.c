@@ -48,12 +48,8 @@ void supervisor_empty(struct supervisor *self)
 
 static void forward_signal(struct supervisor *self, uint32_t signal)
 {
-	if (!self->spawner_pid) {
-		/* Only output that nobody reads keeps us, and the user has had enough. */
-		if (signal_ends_run((int)signal))
-			relay_close(&self->relay);
+	if (!self->spawner_pid)
 		return;
-	}
 	if (!command_has_terminal(&self->command))
 		signal_command(self->spawner_pid, (int)signal);
 	else if (self->spawner.out.len < BACKLOG_MAX_BYTES)
@@ -172,6 +168,7 @@ static int send_last_output(struct supervisor *self, int signals, struct err *er
 
 	channel_transfer(&self->spawner, POLLIN);
 	serve_spawner(self);
+	channel_send(&self->keeper, MESSAGE_EXITED, (uint32_t)self->status, NULL, 0);
 	self->relay.draining = true;
 	while (!self->keeper.closed) {
 		if (serve_keeper(self, err) < 0)
@@ -204,7 +201,6 @@ int supervise(struct supervisor *self, struct err *err)
 	supervisor_empty(self);
 	if (send_last_output(self, signals, err) < 0)
 		return -1;
-	channel_send(&self->keeper, MESSAGE_EXITED, (uint32_t)self->status, NULL, 0);
 	channel_flush(&self->keeper);
 	return 0;
 }

@@ -38,6 +38,14 @@ static void add_workspace(struct view *view)
 		return;
 	if (path_resolve(view->arena, workspace->root, &found) == 0)
 		view_share(view, &found, RANK_WORKSPACE, true, NULL);
+	if (workspace->outer_root)
+		vec_push(view->arena, &view->plan->notices,
+			 arena_printf(
+				 view->arena,
+				 "%s has been a repository of its own and stays the workspace; to "
+				 "work in %s from here, remove %s",
+				 workspace->root, workspace->outer_root,
+				 workspace_sites_file(view->arena, view->host, workspace->root)));
 }
 
 /* In a linked worktree or a submodule, git's files lie elsewhere and follow the workspace. */

@@ -128,9 +128,19 @@ int plan_hidden(struct view *view, struct err *err)
 {
 	size_t hidden = 0;
 
-	vec_each(asked, &view->policy->hide)
+	vec_each(asked, &view->policy->hide) {
+		size_t before = hidden;
+
 		if (expand(&(struct expansion){ .view = view, .asked = asked, .hidden = &hidden },
 			   err) < 0)
 			return fail_context(err, "%s", asked->origin);
+		/* A file serves many projects, but a flag was typed for this one. */
+		if (hidden == before && asked->layer == LAYER_FLAGS && !strpbrk(asked->text, "*?["))
+			vec_push(view->arena, &view->plan->notices,
+				 arena_printf(
+					 view->arena,
+					 "--hide: %s does not exist, so nothing is hidden there",
+					 plan_user_path(view, asked)));
+	}
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "plan/places.h"
 
 #define ACCOUNTS_MAX_BYTES ((size_t)16 << 20)
 
@@ -62,10 +63,18 @@ static void find_home(struct arena *arena, struct host *host)
 	if (account && account->pw_dir[0] == '/')
 		home = account->pw_dir;
 	host->home = home ? path_normalise(arena, home) : "/";
-	/* Containers give "/" to a uid without a home, and that cannot be made private. */
-	if (text_equal(host->home, "/"))
-		host->home = path_join(arena, "/home", host->user);
 	host->real_home = path_resolve_partly(arena, host->home);
+	/* Containers and system accounts have homes like "/" and "/bin", which cannot be made
+	 * private. */
+	bool is_dir =
+		access(arena_printf(arena, "%s/", host->real_home), F_OK) == 0 || errno == EACCES;
+	bool in_system = text_after(host->real_home, "/usr/") ||
+			 text_after(host->real_home, "/etc/") ||
+			 text_after(host->real_home, "/opt/");
+	if (place_is_system(host->real_home) || (!is_dir && in_system)) {
+		host->home = path_join(arena, "/home", host->user);
+		host->real_home = path_resolve_partly(arena, host->home);
+	}
 }
 
 static const char *find_state_dir(struct arena *arena, const struct host *host)

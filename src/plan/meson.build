@@ -1,6 +1,6 @@
 plan_lib = static_library('plan',
   'environment.c', 'etc.c', 'gaps.c', 'git_identity.c', 'grants.c', 'hidden.c', 'host.c',
-  'mounts.c', 'plan.c', 'protections.c', 'rules.c', 'secrets.c', 'system.c', 'toolchains.c',
-  'tracked.c', 'view.c', 'workspace.c',
+  'mounts.c', 'places.c', 'plan.c', 'protections.c', 'rules.c', 'secrets.c', 'system.c',
+  'toolchains.c', 'tracked.c', 'view.c', 'workspace.c',
   dependencies: [git_dep, wire_dep])
 plan_dep = declare_dependency(link_with: plan_lib, dependencies: [git_dep, wire_dep])

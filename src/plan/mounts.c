@@ -284,11 +284,6 @@ static void emit_entry(struct layout *layout, struct entry *entry)
 	entry->index = emit(layout, op);
 }
 
-static void add_rule(struct view *view, enum access access, const char *path)
-{
-	vec_push(view->arena, &view->plan->spec.rules, (struct access_rule){ access, path });
-}
-
 int plan_mounts(struct view *view, struct err *err)
 {
 	struct layout layout = { .view = view };
@@ -306,8 +301,8 @@ int plan_mounts(struct view *view, struct err *err)
 	nest(&layout);
 	collect_pins(&layout);
 
-	add_rule(view, ACCESS_LIST, "/");
-	add_rule(view, ACCESS_READ, view->own_dir);
+	view_allow(view, ACCESS_LIST, "/");
+	view_allow(view, ACCESS_READ, view->own_dir);
 	vec_each(entry, &layout.entries) {
 		if (entry->dropped && entry->op.kind == MOUNT_MASK &&
 		    path_below(entry->op.path, "/proc"))
@@ -317,8 +312,8 @@ int plan_mounts(struct view *view, struct err *err)
 			continue;
 		emit_entry(&layout, entry);
 		if (entry->share)
-			add_rule(view, entry->writable ? ACCESS_WRITE : ACCESS_READ,
-				 entry->op.path);
+			view_allow(view, entry->writable ? ACCESS_WRITE : ACCESS_READ,
+				   entry->op.path);
 	}
 	return 0;
 }

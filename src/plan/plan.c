@@ -60,6 +60,25 @@ static bool caller_can_write(const struct host *host, const char *dir)
 	return host->uid != 0 || (st.st_uid == 0 && st.st_mode & S_IWUSR);
 }
 
+/* The private home may hold an empty directory of the same name, where work would get lost. */
+static int check_workdir(const struct view *view, const char *dir, struct err *err)
+{
+	const struct share *share = view_covering(view, dir);
+	const char *origin = view->policy->workdir.origin;
+	bool on_host = access(dir, F_OK) == 0;
+
+	if (view_shows(view, dir) ? on_host
+				  : text_equal(dir, "/") || text_equal(dir, "/tmp") ||
+					    text_equal(dir, view->host->real_home))
+		return 0;
+	if (on_host && !(share && text_equal(share->path, dir)))
+		return fail(err, 0, "%s: %s is not shared; add --read or --write for it", origin,
+			    dir);
+	if (!on_host && (view_shows(view, dir) || !path_below(view->host->real_home, dir)))
+		return fail(err, 0, "%s: %s does not exist; create it first", origin, dir);
+	return 0;
+}
+
 static int choose_cwd(struct view *view, struct err *err)
 {
 	const struct policy_text *asked = &view->policy->workdir;
@@ -69,6 +88,9 @@ static int choose_cwd(struct view *view, struct err *err)
 	plan->cwd = view->host->cwd;
 	if (asked->text) {
 		plan->cwd = path_resolve_partly(view->arena, plan_user_path(view, asked));
+		if (check_workdir(view, plan->cwd, err) < 0)
+			return -1;
+
 		const char *in_home = path_below(view->host->real_home, plan->cwd);
 
 		if (view->request->degraded && in_home && !view_shows(view, plan->cwd))
@@ -80,7 +102,7 @@ static int choose_cwd(struct view *view, struct err *err)
 			 arena_printf(view->arena,
 				      "%s is not shared%s; working in the private home", plan->cwd,
 				      root ? ", as the policy leaves the workspace out"
-					   : ", as it holds more than a project"));
+					   : ", as it holds $HOME, keys or the system"));
 		plan->cwd = view->home;
 	}
 	if (check_root_owns(view, root, err) < 0 ||

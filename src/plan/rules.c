@@ -10,11 +10,6 @@
 
 #define ENTRIES_MAX 65536
 
-static void add_rule(struct view *view, enum access access, const char *path)
-{
-	vec_push(view->arena, &view->plan->spec.rules, (struct access_rule){ access, path });
-}
-
 static int refuse(const char *origin, const char *path, const char *outer, struct err *err)
 {
 	return fail(err, 0,
@@ -71,7 +66,7 @@ static int grant_around(struct view *view, const char *top, const strings *holes
 		if (strings_contain(holes, path) || (lstat(path, &st) == 0 && S_ISLNK(st.st_mode)))
 			continue;
 		if (!above_hole) {
-			add_rule(view, ACCESS_READ, path);
+			view_allow(view, ACCESS_READ, path);
 			continue;
 		}
 		if (dir_list(view->arena, AT_FDCWD, path, ENTRIES_MAX, &names) < 0 &&
@@ -100,7 +95,7 @@ int plan_rules(struct view *view, struct err *err)
 		if (share_is_writable(share)) {
 			if (check_nothing_narrows(view, share, err) < 0)
 				return -1;
-			add_rule(view, ACCESS_WRITE, share->path);
+			view_allow(view, ACCESS_WRITE, share->path);
 			continue;
 		}
 
@@ -108,7 +103,7 @@ int plan_rules(struct view *view, struct err *err)
 		/* Programs list /etc and the like. Below the home, even names are private. */
 		if (holes.len && share->rank == RANK_SYSTEM &&
 		    !path_below(share->path, view->host->real_home))
-			add_rule(view, ACCESS_LIST, share->path);
+			view_allow(view, ACCESS_LIST, share->path);
 		if (grant_around(view, share->path, &holes, err) < 0)
 			return -1;
 	}

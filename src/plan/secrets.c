@@ -1,30 +1,10 @@
 /* What stays masked even where a share would show it, unless the user names that very path. */
 #include "base/landlock.h"
 #include "base/text.h"
+#include "plan/places.h"
 #include "plan/view.h"
 
 #define SOCKET_TABLE_MAX_BYTES ((size_t)16 << 20)
-
-static const char *const home_secrets[] = {
-	".aws",
-	".azure",
-	".cargo/credentials",
-	".cargo/credentials.toml",
-	".config/gcloud",
-	".config/gh",
-	".config/git/credentials",
-	".docker",
-	".git-credentials",
-	".gnupg",
-	".kube",
-	".local/share/keyrings",
-	".netrc",
-	".npmrc",
-	".password-store",
-	".pgpass",
-	".pypirc",
-	".ssh",
-};
 
 /* uid 0 owns these, so it needs no capability to read them. */
 static const char *const root_secrets[] = {
@@ -102,7 +82,7 @@ void plan_secrets(struct view *view)
 	const struct host *host = view->host;
 
 	if (shows_part_of_home(view))
-		array_each(secret, home_secrets)
+		for (const char *const *secret = home_secrets; *secret; secret++)
 			view_mask(view, path_join(view->arena, host->real_home, *secret));
 	/* It holds the other repositories' homes and the record of which policies are trusted. */
 	if (view_shows(view, host->state_dir))

@@ -122,6 +122,11 @@ const struct path_link *view_writable_link(const struct view *view, const struct
 	return NULL;
 }
 
+void view_allow(struct view *view, enum access access, const char *path)
+{
+	vec_push(view->arena, &view->plan->spec.rules, (struct access_rule){ access, path });
+}
+
 void view_setenv(struct view *view, const char *name, const char *value)
 {
 	const char *prefix = arena_printf(view->arena, "%s=", name);

@@ -82,6 +82,8 @@ bool view_lifts(const struct view *view, const char *host_path);
 const struct path_link *view_writable_link(const struct view *view, const struct resolved *found);
 /* After EACCES on `path`: the directory that bars the way, if the command could open it again. */
 const char *view_closed_ancestor(const struct view *view, const char *path);
+/* Adds a Landlock rule to the plan. */
+void view_allow(struct view *view, enum access access, const char *path);
 void view_setenv(struct view *view, const char *name, const char *value);
 /* Adds a file to the sandbox's own directory and gives its path there. */
 const char *view_own_file(struct view *view, const char *name, const char *content);

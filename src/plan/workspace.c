@@ -10,14 +10,20 @@
 #include "base/text.h"
 #include "git/config.h"
 #include "git/repo.h"
+#include "plan/places.h"
 
-/* These hold far more than a project: everything, all of the home, or the kernel's files. */
+/* These hold far more than a project. Above the home, only a checkout that CI put it in is one. */
 static bool too_wide(const struct host *host, const char *dir)
 {
-	return path_below(dir, host->real_home) || path_below("/proc", dir) ||
-	       path_below("/sys", dir) ||
-	       (path_below("/dev", dir) && !text_after(dir, "/dev/shm/")) ||
-	       text_equal(dir, "/run") || path_below(host->state_dir, dir);
+	autoarena struct arena arena = { 0 };
+	const char *home = path_below(dir, host->real_home);
+	struct stat git;
+
+	if (place_is_system(dir) || place_is_secret(host->real_home, dir) ||
+	    path_below(host->state_dir, dir))
+		return true;
+	return home && (!*home || text_equal(dir, "/home") ||
+			stat(path_join(&arena, dir, ".git"), &git) < 0 || git.st_uid != host->uid);
 }
 
 const char *workspace_sites_file(struct arena *arena, const struct host *host, const char *root)
@@ -40,13 +46,15 @@ static bool is_work_tree(struct arena *arena, const struct host *host, const cha
 }
 
 /* A sandbox that breaks its .git must not inherit the repository around it. */
-static const char *find_root(struct arena *arena, const struct host *host)
+static const char *find_root(struct arena *arena, const struct host *host, const char **outer)
 {
 	const char *former = NULL;
 
 	for (const char *dir = host->cwd; !too_wide(host, dir); dir = path_parent(arena, dir)) {
-		if (is_work_tree(arena, host, dir))
+		if (is_work_tree(arena, host, dir)) {
+			*outer = former ? dir : NULL;
 			return former ? former : dir;
+		}
 		if (!former && access(workspace_sites_file(arena, host, dir), F_OK) == 0)
 			former = dir;
 	}
@@ -104,7 +112,8 @@ void workspace_find(struct arena *arena, const struct host *host, struct workspa
 {
 	*workspace = (struct workspace){ .repository = host->real_home };
 	if (!too_wide(host, host->cwd)) {
-		workspace->root = workspace->repository = find_root(arena, host);
+		workspace->root = workspace->repository =
+			find_root(arena, host, &workspace->outer_root);
 		find_git_dirs(arena, host, workspace);
 	}
 

@@ -8,6 +8,7 @@ struct workspace {
 	const char *git_dir;          /* NULL outside git; may lie outside the root */
 	const char *common_dir;       /* differs from git_dir in a linked worktree */
 	const char *unproven_git_dir; /* what .git names, when nothing there names the root back */
+	const char *outer_root;       /* the work tree around a root that has lost its own .git */
 	const char *repository;       /* the path that stands for it in all of its worktrees */
 	const char *state_dir; /* where hutch keeps things for that repository; may not exist */
 };

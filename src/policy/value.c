@@ -107,7 +107,7 @@ int value_size(const char *text, uint64_t *number, struct err *err)
 		{ 0 },
 	};
 	static const struct quantity size = {
-		"a size such as 512M or 1.5G", units, 1, 1, INT64_MAX, "1 byte",
+		"a size such as 512M or 1.5G", units, 1, 1 << 20, INT64_MAX, "1M",
 	};
 
 	return measure(&size, text, number, err);

@@ -10,7 +10,8 @@
 
 #define FOREGROUND_POLL_MS 100   /* `fg` sends no signal to a job that is running */
 #define UNWATCHED_MS 10          /* most short commands are over by then, and need no watcher */
-#define TIMEOUT_PATIENCE_MS 4000 /* for the grace period, and for output that is not read */
+#define TIMEOUT_PATIENCE_MS 4000 /* the grace period, and then some */
+#define SIGNAL_PATIENCE_MS 1000
 
 enum {
 	POLL_CHANNEL = STREAM_COUNT,
@@ -24,9 +25,10 @@ struct loop {
 	struct channel *channel;
 	struct watcher watcher;
 	bool awaiting_foreground;
-	bool exited, timed_out, impatient;
+	bool exited, timed_out, gave_up;
+	int ending_signal; /* the last one that asked us to end */
 	int status, exec_error;
-	uint64_t give_up_ms;
+	uint64_t give_up_ms; /* on output that nobody reads */
 };
 
 int keeper_take_signals(struct err *err)
@@ -83,6 +85,11 @@ static void suspend(struct loop *loop, pid_t whom)
 	resume(loop);
 }
 
+static void lose_patience(struct loop *loop)
+{
+	loop->give_up_ms = clock_earlier(loop->give_up_ms, clock_now_ms() + SIGNAL_PATIENCE_MS);
+}
+
 static void on_signal(struct loop *loop, int number)
 {
 	bool has_terminal = command_has_terminal(&loop->keeper->command);
@@ -94,7 +101,12 @@ static void on_signal(struct loop *loop, int number)
 			     NULL, 0);
 	} else {
 		channel_send(loop->channel, MESSAGE_SIGNAL, (uint32_t)number, NULL, 0);
-		loop->impatient |= loop->exited && signal_ends_run(number);
+		if (number == SIGHUP || number == SIGINT || number == SIGQUIT ||
+		    number == SIGTERM) {
+			loop->ending_signal = number;
+			if (loop->exited)
+				lose_patience(loop);
+		}
 		/* On a terminal we wait to hear that the command has stopped. */
 		if (number == SIGTSTP && !has_terminal)
 			suspend(loop, getpid());
@@ -109,10 +121,11 @@ static int on_message(struct loop *loop, const struct message *message, struct e
 	case MESSAGE_EXITED:
 		loop->exited = true;
 		loop->status = (int)message->number;
+		if (loop->ending_signal && loop->status != 0)
+			lose_patience(loop);
 		return 0;
 	case MESSAGE_TIMED_OUT:
 		loop->timed_out = true;
-		loop->give_up_ms = clock_now_ms() + TIMEOUT_PATIENCE_MS;
 		return 0;
 	case MESSAGE_NOT_EXECUTED:
 		loop->exec_error = (int)message->number;
@@ -159,8 +172,10 @@ static int wait_for_events(struct loop *loop, int signals, struct err *err)
 	polls[POLL_WATCHER] =
 		(struct pollfd){ loop->watcher.pid ? loop->watcher.channel.fd : -1, POLLIN, 0 };
 	polls[POLL_SIGNALS] = (struct pollfd){ signals, POLLIN, 0 };
-	if (poll(polls, POLL_COUNT, clock_wait_ms(deadline_ms)) < 0 && errno != EINTR)
+	int ready = poll(polls, POLL_COUNT, clock_wait_ms(deadline_ms));
+	if (ready < 0 && errno != EINTR)
 		return fail(err, errno, "wait for the sandbox");
+	loop->gave_up = ready == 0 && clock_wait_ms(loop->give_up_ms) == 0;
 
 	/* A signal ends the round: after being stopped, the terminal may be another job's. */
 	if (read(signals, &info, sizeof(info)) == sizeof(info)) {
@@ -179,13 +194,6 @@ static int wait_for_events(struct loop *loop, int signals, struct err *err)
 		       : 0;
 }
 
-static bool finished(const struct loop *loop)
-{
-	if (loop->impatient || clock_wait_ms(loop->give_up_ms) == 0)
-		return true;
-	return loop->exited && !relay_busy(&loop->keeper->console.relay, STREAM_SINK);
-}
-
 /* Nothing that could block or suspend us comes before the watcher's start. */
 static int begin(struct loop *loop, struct err *err)
 {
@@ -201,16 +209,19 @@ static int begin(struct loop *loop, struct err *err)
 
 static int run_loop(struct loop *loop, int signals, struct err *err)
 {
+	const struct relay *relay = &loop->keeper->console.relay;
+
 	for (;;) {
 		struct message message;
 
 		while (channel_next(loop->channel, &message))
 			if (on_message(loop, &message, err) < 0)
 				return -1;
-		if (finished(loop))
+		if (loop->gave_up || (loop->exited && !relay_busy(relay, STREAM_SINK)))
 			return 0;
-		if (loop->channel->closed && !loop->exited)
-			return fail(err, 0, "hutch-init ended before the command did");
+		if (loop->channel->closed && (!loop->exited || relay_expects_data(relay)))
+			return fail(err, 0,
+				    "hutch-init ended before the command and its output did");
 		say_changes(loop->keeper);
 		if (wait_for_events(loop, signals, err) < 0)
 			return -1;
@@ -223,8 +234,11 @@ static void note_ending(const struct loop *loop, struct run_result *result)
 
 	result->number = signalled ? WTERMSIG(loop->status) : WEXITSTATUS(loop->status);
 	result->cause = signalled ? RUN_SIGNALLED : RUN_EXITED;
-	if (loop->timed_out) {
+	if (loop->timed_out || (loop->gave_up && !loop->ending_signal)) {
 		result->cause = RUN_TIMED_OUT;
+	} else if (loop->gave_up) {
+		result->cause = RUN_SIGNALLED;
+		result->number = loop->ending_signal;
 	} else if (loop->exec_error) {
 		result->cause = RUN_NOT_EXECUTED;
 		result->number = loop->exec_error;
@@ -252,6 +266,8 @@ int keeper_serve(struct keeper *keeper, int signals, struct err *err)
 {
 	struct loop loop = { .keeper = keeper, .channel = &keeper->sandbox.channel };
 
+	if (keeper->command.timeout_ms)
+		loop.give_up_ms = clock_now_ms() + keeper->command.timeout_ms + TIMEOUT_PATIENCE_MS;
 	loop.awaiting_foreground = console_update(&keeper->console);
 	channel_send_fds(loop.channel, MESSAGE_GO, NULL, 0, &keeper->record.sandbox_lock, 1);
 	let_go_of_stdio(keeper->request);

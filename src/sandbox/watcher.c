@@ -38,6 +38,7 @@ static int watch(const struct baseline *baseline, struct channel *keeper, struct
 	struct arena arena = { 0 };
 	struct change_log log = { .arena = &arena };
 	struct notify notify = { .due_ms = clock_now_ms() };
+	struct gitlinks gitlinks = { 0 };
 	struct signalfd_siginfo info;
 	size_t sent = 0;
 	sigset_t wanted;
@@ -47,7 +48,7 @@ static int watch(const struct baseline *baseline, struct channel *keeper, struct
 	int signals = signalfd(-1, &wanted, SFD_NONBLOCK);
 	while (!keeper->closed) {
 		if (notify_begin(&notify)) {
-			int result = changes_repair(baseline, &notify, &log, err);
+			int result = changes_repair(baseline, &gitlinks, &notify, &log, err);
 
 			notify_end(&notify);
 			send_changes(keeper, &log, &sent);

@@ -31,7 +31,7 @@ enum message_type {
 	MESSAGE_VANISHED, /* number: the mount that was dropped, with nothing left to put it on */
 	MESSAGE_CHANGED,  /* from the watcher; number: the kind of change */
 	MESSAGE_TIMED_OUT,
-	MESSAGE_EXITED, /* number: the wait status; no process is left */
+	MESSAGE_EXITED, /* number: the wait status; no process is left, but output may be */
 	/* Either way. The number is the stream's. */
 	MESSAGE_DATA,
 	MESSAGE_CREDIT, /* the payload counts the bytes that were written out */

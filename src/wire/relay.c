@@ -159,7 +159,15 @@ bool relay_receive(struct relay *relay, const struct message *message)
 bool relay_busy(const struct relay *relay, enum stream_role role)
 {
 	array_each(stream, relay->streams)
-		if (stream->role == role && (role == STREAM_SOURCE || stream->pending.len))
+		if (stream->role == role)
+			return true;
+	return false;
+}
+
+bool relay_expects_data(const struct relay *relay)
+{
+	array_each(stream, relay->streams)
+		if (stream->role == STREAM_SINK && !stream->ended)
 			return true;
 	return false;
 }

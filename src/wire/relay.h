@@ -47,6 +47,8 @@ void relay_pump(struct relay *relay, struct channel *channel,
 		const struct pollfd polls[STREAM_COUNT]);
 /* False for a message that is not about a stream, or that breaks the window. */
 bool relay_receive(struct relay *relay, const struct message *message);
-/* Whether a sink has bytes left to write, or a source has yet to end. */
+/* Whether a stream of that role has yet to end. */
 bool relay_busy(const struct relay *relay, enum stream_role role);
+/* Whether a sink has yet to hear that its stream has ended. */
+bool relay_expects_data(const struct relay *relay);
 void relay_close(struct relay *relay);

@@ -1,7 +1,6 @@
 /* What hutch-init is told to build and to run. The planner decides; hutch-init only carries out. */
 #pragma once
 
-#include <signal.h>
 #include <termios.h>
 
 #include "wire/codec.h"
@@ -83,11 +82,6 @@ struct command_spec {
 static inline bool mount_is_guard(const struct mount_op *op)
 {
 	return op->kind >= MOUNT_MASK;
-}
-
-static inline bool signal_ends_run(int signal)
-{
-	return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
 }
 
 bool command_has_terminal(const struct command_spec *command);

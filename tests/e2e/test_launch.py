@@ -155,3 +155,8 @@ def test_doctor_fails_where_nothing_can_run(user):
 def test_a_path_entry_that_is_closed_to_root_is_skipped(root, user, env):
     tools = user.write(user.home / "tools/bin/tool", "#!/bin/sh\n", 0o755).parent
     root.ok("true", env={**env, "PATH": f"{tools}:/usr/bin"})
+
+
+def test_an_isolated_user_can_name_its_pipes(user):
+    inner = "hutch run --isolate-user sh -c 'cat /dev/stdin > /dev/stderr'"
+    assert user.host(f"echo through | {inner} 2>&1 | cat") == "through\n"

@@ -1,4 +1,6 @@
 """--read, --write, --hide and filesystem_policy."""
+import os
+
 import pytest
 
 
@@ -197,6 +199,8 @@ def test_breaking_git_does_not_widen_the_next_workspace(each_launch):
     inner = each_launch.make_repo(each_launch.repo / "inner")
     each_launch.ok("rm .git/HEAD", cwd=inner)
     assert each_launch.denied("cat ../README", cwd=inner)
+    os.remove(each_launch.sh("true", cwd=inner).stderr.split()[-1])
+    each_launch.ok("cat ../README", cwd=inner)
     each_launch.ok("cat ../README", cwd=each_launch.mkdir("plain"))
 
 

@@ -236,3 +236,18 @@ def test_the_sandbox_does_not_outlive_its_watcher(user):
     keeper, watcher = plant_unseen(user)
     os.kill(watcher, signal.SIGKILL)
     assert keeper.wait() == 125 and not is_tainted(user)
+
+
+def test_an_embedded_repository_is_repaired_during_the_run(user):
+    session = user.session()
+    assert session.works(PLANT + ATTACKS["embedded repository"])
+    wait_until(lambda: "fsmonitor" not in (user.repo / "sub/.git/config").read_text(),
+               "it is reverted")
+
+
+def test_a_submodule_survives_being_moved_again_and_again(user):
+    library = user.make_repo(user.home / "library")
+    user.host(f"git -c protocol.file.allow=always submodule -q add {library} a")
+    moves = "for n in $(seq 150); do git mv a b; git mv b a; done; git -C a ls-files"
+    result = user.sh(moves)
+    assert (result.stdout, result.stderr) == ("README\n", "")

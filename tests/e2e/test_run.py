@@ -208,3 +208,65 @@ def test_a_report_goes_where_it_was_asked_for(user):
     user.mkdir("out")
     user.ok("mv out old; mkdir out; echo forged > out/r.json", "--report", "out/r.json")
     assert json.loads((user.repo / "out/r.json").read_text())["cause"] == "exit"
+
+
+@pytest.mark.parametrize("script", ["head -c 100000 /dev/zero; touch up", "touch up; exec yes"])
+def test_one_signal_ends_a_run_whose_output_nobody_reads(user, script):
+    process = user.start(user.command("run", "-t", "sh", "-c", script), stdin=subprocess.DEVNULL,
+                         stdout=subprocess.PIPE)
+    wait_until((user.repo / "up").exists, "it has begun")
+    if "head" in script:
+        pgrep = ["pgrep", "-P", process.pid, "hutch-init"]
+        wait_until(lambda: user.call([*pgrep, "-r", "Z"]).stdout, "the sandbox is gone")
+    process.terminate()
+    assert process.wait() == 143
+
+
+@pytest.mark.slow
+def test_the_timeout_covers_output_that_nobody_reads(user):
+    words = ["run", "-t", "--timeout", "1s", "head", "-c", "100000", "/dev/zero"]
+    assert len(user.hutch(*words).stdout) >= 100000
+    unread = user.start(user.command(*words), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    assert unread.wait() == 124
+
+
+def test_a_file_on_stdin_is_not_rewound_under_the_caller(user):
+    with open(user.write("list", "one\ntwo\n"), "rb", buffering=0) as stdin:
+        script = "touch up; until test -e go; do sleep 0.01; done"
+        process = user.start(user.command("run", "sh", "-c", script), stdin=stdin)
+        wait_until((user.repo / "up").exists, "it has begun")
+        assert stdin.read(4) == b"one\n"
+        user.write("go", "")
+        assert (process.wait(), stdin.read()) == (0, b"two\n")
+
+
+def test_keys_and_system_trees_are_never_the_workspace(user, root):
+    assert user.denied(f"cat {user.key}", cwd=user.key.parent)
+    assert user.denied("ls /var/log", cwd="/var")
+    assert root.denied("touch new", cwd="/etc")
+    assert root.ok("head -c5 passwd", cwd="/etc") == "root:"
+
+
+def test_a_home_inside_the_checkout(user):
+    home = user.write(".home/secret", "x").parent
+    assert user.ok("cat README; ls -A ~", env={"HOME": home}) == "hello\n"
+
+
+@pytest.mark.parametrize("home", [
+    "/", "/bin", "/dev/null", "/opt/missing", "/nonexistent", "/root"])
+def test_a_home_that_is_no_home(make_user, home):
+    assert make_user(511185).ok("touch ~/new; cat README", env={"HOME": home}) == "hello\n"
+
+
+def test_a_working_directory_that_is_not_shared_is_refused(each_launch):
+    data = each_launch.mkdir(each_launch.home / "data")
+    assert each_launch.ok("pwd", "--read", data, "-w", data) == f"{data}\n"
+    assert "is not shared" in each_launch.sh("pwd", "-w", data).stderr
+    each_launch.ok("mkdir ~/own")
+    for place in ("~", "~/own", "/tmp"):
+        each_launch.ok("touch new", "-w", place)
+
+
+def test_a_misspelt_hide_is_pointed_out(user):
+    assert "READNE does not exist" in user.sh("true", "--hide", "READNE").stderr
+    assert user.sh("true", "--hide", "README", "--hide", "*.pem").stderr == ""

@@ -76,7 +76,7 @@ static void quantities_are_exact(void **state)
 	assert_int_equal(number(value_size, "512M"), 512ULL << 20);
 	assert_int_equal(number(value_size, "1.5G"), 3ULL << 29);
 	assert_int_equal(number(value_size, "2 GiB"), 2ULL << 30);
-	assert_int_equal(number(value_size, "4096"), 4096);
+	assert_int_equal(number(value_size, "4194304"), 4194304);
 	assert_int_equal(number(value_duration, "500ms"), 500);
 	assert_int_equal(number(value_duration, "5m"), 300000);
 	assert_int_equal(number(value_duration, "0.29"), 290);
@@ -86,7 +86,7 @@ static void quantities_are_exact(void **state)
 
 static void zero_negative_and_overflow_are_refused(void **state)
 {
-	assert_refused(value_size, WORDS("", "0", "0G", "-1G", "G", "1,5G", "1e9", "2X", "1.G",
+	assert_refused(value_size, WORDS("", "0", "512", "-1G", "G", "1,5G", "1e9", "2X", "1.G",
 					 "2 ", "16777216T", "18446744073709551617"));
 	assert_refused(value_duration, WORDS("0", "0.1ms", "-5s", "1h30m", "99999999999999999d"));
 	assert_refused(value_cpus, WORDS("0", "0.001", "-1", "inf", "2G", "100000"));

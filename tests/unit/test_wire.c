@@ -1,6 +1,7 @@
 /* The channel, its streams and the encoding, over real sockets and pipes. */
 #include "unit.h"
 
+#include <signal.h>
 #include <sys/socket.h>
 
 #include "base/scope.h"
