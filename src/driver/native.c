@@ -14,6 +14,9 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 #include "base/file.h"
 #include "base/scope.h"
@@ -129,7 +132,11 @@ static pid_t start_child(struct birth *birth)
 	/* As in posix_spawn(), no memory is copied; unless the child must wait for us to map it. */
 	if (birth->mapping != NATIVE_SUBORDINATE)
 		flags |= CLONE_VM | CLONE_VFORK;
-	return clone(become_init, stack + sizeof(stack), flags, birth);
+	pid_t pid = clone(become_init, stack + sizeof(stack), flags, birth);
+#ifdef __SANITIZE_ADDRESS__
+	ASAN_UNPOISON_MEMORY_REGION(stack, sizeof(stack)); /* the child's frames never returned */
+#endif
+	return pid;
 }
 
 static int open_program(struct err *err)

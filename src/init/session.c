@@ -44,8 +44,10 @@ static void on_stop(struct session *session, int signal)
 	}
 	session->foreground = true;
 	tcsetpgrp(session->terminal, session->command);
-	signal_command(session->command, SIGCONT);
+	/* First, or a password prompt could show while the caller's terminal still echoes. */
 	channel_send(session->supervisor, MESSAGE_WANTS_TERMINAL, 0, NULL, 0);
+	channel_flush(session->supervisor);
+	signal_command(session->command, SIGCONT);
 }
 
 static _Noreturn void serve(struct session *session, int signals)

@@ -136,10 +136,13 @@ static void wait_for_events(struct supervisor *self, int signals)
 	    errno != EINTR)
 		self->keeper.closed = true;
 
+	/* What the session leader said must not be overtaken by the output that followed it. */
+	channel_transfer(&self->spawner, polls[POLL_SPAWNER].revents);
+	serve_spawner(self);
 	feed_pump(&self->feed, &polls[POLL_FEED]);
 	relay_pump(&self->relay, &self->keeper, polls);
 	channel_transfer(&self->keeper, polls[POLL_KEEPER].revents);
-	channel_transfer(&self->spawner, polls[POLL_SPAWNER].revents);
+
 	if (polls[POLL_SIGNALS].revents)
 		read_signals(self, signals);
 }
@@ -150,7 +153,6 @@ static int run_command(struct supervisor *self, int signals, struct err *err)
 		if (serve_keeper(self, err) < 0)
 			return -1;
 		wait_for_events(self, signals);
-		serve_spawner(self);
 		if (self->spawner_pid)
 			enforce_timeout(self);
 		if (notify_begin(&self->notify)) {

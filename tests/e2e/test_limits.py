@@ -135,7 +135,8 @@ def test_memory_limit_can_be_lowered_but_not_raised(anyone):
 
 
 def test_callers_lower_rlimit_stays(user):
-    assert user.host("ulimit -d 1048576; hutch run --memory 2G sh -c 'ulimit -d'") == "1048576\n"
+    kib = 2 ** 37  # high enough for a sanitizer's shadow memory
+    assert user.host(f"ulimit -d {kib}; hutch run --memory 256T sh -c 'ulimit -d'") == f"{kib}\n"
 
 
 def test_node_starts_under_a_memory_limit(user):

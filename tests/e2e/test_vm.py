@@ -278,14 +278,16 @@ def test_no_cgroup_is_left(owner, command, status):
     assert owner.sandbox_cgroups() == []
 
 
-@pytest.mark.parametrize("victims", ["{pid}", "{pid} $(cat /proc/{pid}/task/{pid}/children)"],
+@pytest.mark.parametrize("victims", ["{pid}", "$(cat /proc/{pid}/task/{pid}/children) {pid}"],
                          ids=["hutch", "hutch_and_init"])
 def test_next_command_removes_the_cgroup_of_a_killed_run(owner, victims):
     """The least share of the CPU makes the sandbox slow to die."""
     pid = owner.start("sleep 600 & sleep 600 & sleep 600 & wait", ALL_LIMITS)
     owner.host("hutch run true")
     [cgroup] = owner.sandbox_cgroups()
-    owner.host(f"echo 1000 100000 >{cgroup}/cpu.max; kill -KILL {victims.format(pid=pid)}\n"
+    # Stopped first, it cannot reap a child that is yet to be killed.
+    owner.host(f"echo 1000 100000 >{cgroup}/cpu.max; kill -STOP {pid}\n"
+               f"kill -KILL {victims.format(pid=pid)}\n"
                f"{until(f'[ ! -e /proc/{pid} ]')}; test -d {cgroup}; hutch run true")
     assert owner.sandbox_cgroups() == []
 

@@ -298,7 +298,8 @@ def count_system_calls(user, cwd=None):
     user.ok("true", cwd=cwd)
     summary = user.home / "calls"
     result = user.call(["strace", "-f", "-c", "-U", "calls,name", "-e", "trace=%file,getdents64",
-                        "-o", summary, *user.command("run", "true")], cwd=cwd)
+                        "-o", summary, *user.command("run", "true")], cwd=cwd,
+                       env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert result.returncode == 0, result.stderr
     calls, name = summary.read_text().splitlines()[-1].split()
     assert name == "total" and int(calls) > 50
