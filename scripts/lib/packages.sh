@@ -16,7 +16,7 @@ build     pc:jansson               libjansson-dev        jansson-devel         j
 build     pc:libseccomp            libseccomp-dev        libseccomp-devel      libseccomp
 demo      tool:git                 git                   git                   git
 check     pc:cmocka                libcmocka-dev         libcmocka-devel       cmocka
-check     tool:scdoc               scdoc                 scdoc                 scdoc
+build     tool:scdoc               scdoc                 scdoc                 scdoc
 testbed   tool:git                 git                   git                   git
 testbed   tool:ip                  iproute2              iproute               iproute2
 testbed   tool:setpriv             util-linux            util-linux            util-linux

@@ -87,7 +87,8 @@ static void disarm_stray(struct check *check, const char *path)
 	struct stat st;
 	struct err err;
 
-	/* While git moves a submodule, its .git may for a moment lead nowhere, or be there twice.
+	/*
+	 * While git moves a submodule, its .git may for a moment lead nowhere, or be there twice.
 	 */
 	if (!check->settled && (!git_dir || git_survey_covers(&check->survey, git_dir)))
 		return;

@@ -1,4 +1,5 @@
-/* The list of changes. A sandbox chooses how many there are and what they say, so both are capped.
+/*
+ * The list of changes. A sandbox chooses how many there are and what they say, so both are capped.
  */
 #include "base/text.h"
 #include "changes/changes.h"

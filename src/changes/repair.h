@@ -13,8 +13,7 @@ struct repair {
 
 	const struct git_dir *git_dir;
 	const struct saved_git_dir *saved; /* empty for one that the run made */
-	bool is_new;  /* to us. It may be the user's own, so what predates the run is only reported
-		       */
+	bool is_new;  /* to us: what predates the run may be the user's, and is spared */
 	bool settled; /* no git command is half-way any more */
 	int dir;
 };

@@ -104,6 +104,11 @@ static int refuse(const struct err *err)
 	return STATUS_RUN_FAILED;
 }
 
+static bool under_a_shell(void)
+{
+	return tcgetpgrp(STDERR_FILENO) == getpgrp() && getsid(0) != getpid();
+}
+
 /* A shell shows 130 either way, but leaves a loop only if its child died of the signal. */
 static void end_interrupted(void)
 {
@@ -140,8 +145,7 @@ int cmd_run(const struct context *context, char **args)
 				 clock_now_ms() - began_ms };
 	if (report_write(context, &report, &ending, &report_err) < 0)
 		return refuse(&report_err);
-	if (result.cause == RUN_SIGNALLED && result.number == SIGINT &&
-	    tcgetpgrp(STDERR_FILENO) == getpgrp())
+	if (result.cause == RUN_SIGNALLED && result.number == SIGINT && under_a_shell())
 		end_interrupted();
 	return status;
 }

@@ -1,4 +1,5 @@
-/* Prints the very plan that a launch would send. Paths in it may be a sandbox's, and are escaped.
+/*
+ * Prints the very plan that a launch would send. Paths in it may be a sandbox's, and are escaped.
  */
 #include "cli/dry_run.h"
 

@@ -1,4 +1,5 @@
-/* Writes the report. It may lie in the workspace, so a link in its place is replaced, not followed.
+/*
+ * Writes the report. It may lie in the workspace, so a link in its place is replaced, not followed.
  */
 #include "cli/report.h"
 

@@ -24,11 +24,14 @@ struct native {
 
 enum native_result native_start(const struct host *host, enum native_mapping mapping,
 				struct native *native, struct err *err);
-/* Closes the channel, which ends the sandbox, and waits until it is gone. Gives a shell's status.
+/*
+ * Closes the channel, which ends the sandbox, and waits until it is gone. Gives a shell's status.
  */
 int native_stop(struct native *native);
-/* For a sandbox that has reported itself empty: the kernel may take its mounts down in its own
- * time. */
+/*
+ * For a sandbox that has reported itself empty: the kernel may take its mounts down in its own
+ * time.
+ */
 void native_release(struct native *native);
 /* For a launch that has not begun its command, and may be stuck. */
 void native_abandon(struct native *native);

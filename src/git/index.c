@@ -143,7 +143,8 @@ static size_t hash_bytes_of(struct arena *arena, const char *git_dir)
 	return format && text_equal(format, "sha256") ? 32 : 20;
 }
 
-/* Reads an EWAH bitmap bit by bit: markers give a run of equal words, then a count of plain ones.
+/*
+ * Reads an EWAH bitmap bit by bit: markers give a run of equal words, then a count of plain ones.
  */
 struct survivors {
 	git_index_visitor *visit;

@@ -29,8 +29,7 @@ struct git_survey {
 	strings closed; /* directories within them that the sandbox cannot change */
 	VEC(struct git_dir) dirs;
 	strings sites;  /* each place that was looked at for a repository */
-	strings strays; /* each .git there that leads out of the areas, nowhere, or to another
-			   tree's */
+	strings strays; /* each .git there that leads to no git directory of its own here */
 	size_t steps;
 	size_t searched; /* how many of them were searched for worktrees and submodules */
 };

@@ -64,8 +64,10 @@ static void find_home(struct arena *arena, struct host *host)
 		home = account->pw_dir;
 	host->home = home ? path_normalise(arena, home) : "/";
 	host->real_home = path_resolve_partly(arena, host->home);
-	/* Containers and system accounts have homes like "/" and "/bin", which cannot be made
-	 * private. */
+	/*
+	 * Containers and system accounts have homes like "/" and "/bin", which cannot be made
+	 * private.
+	 */
 	bool is_dir =
 		access(arena_printf(arena, "%s/", host->real_home), F_OK) == 0 || errno == EACCES;
 	bool in_system = text_after(host->real_home, "/usr/") ||

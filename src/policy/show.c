@@ -1,4 +1,5 @@
-/* Writes a merged policy out. Values and file names are untrusted, so they are quoted or escaped.
+/*
+ * Writes a merged policy out. Values and file names are untrusted, so they are quoted or escaped.
  */
 #include "policy/show.h"
 

@@ -277,8 +277,10 @@ int keeper_serve(struct keeper *keeper, int signals, struct err *err)
 		result = -1;
 	if (result == 0)
 		note_ending(&loop, keeper->result);
-	/* The last repair must not race the sandbox. After EXITED it is empty, and only tearing
-	 * down. */
+	/*
+	 * The last repair must not race the sandbox. After EXITED it is empty, and only tearing
+	 * down.
+	 */
 	if (!loop.exited)
 		native_stop(&keeper->sandbox);
 	else if (was_short && keeper->plan.spec.mounts.len)

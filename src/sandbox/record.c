@@ -179,7 +179,8 @@ static int recover(int runs, const char *name, struct change_log *log, struct er
 	if (file < 0 || !own_record(file))
 		return 0;
 
-	/* The supervisor has just lost its keeper, and is still killing what could undo the repair.
+	/*
+	 * The supervisor has just lost its keeper, and is still killing what could undo the repair.
 	 */
 	uint64_t deadline_ms = clock_now_ms() + DYING_WAIT_MS;
 	bool alive;
@@ -191,8 +192,10 @@ static int recover(int runs, const char *name, struct change_log *log, struct er
 		result = changes_settle(&record.baseline, log, err);
 	else
 		record.cgroup = NULL;
-	/* A failure that will not pass is told once; replayed, it would undo the user's later
-	 * edits. */
+	/*
+	 * A failure that will not pass is told once; replayed, it would undo the user's later
+	 * edits.
+	 */
 	bool passing =
 		result < 0 && (err->code == ENOSPC || err->code == EDQUOT || err->code == EROFS);
 	clear(&record, alive || passing);

@@ -56,7 +56,8 @@ static void write_some(struct channel *channel, const int *fds, size_t fd_count,
 	if (sent >= 0) {
 		buf_consume(&channel->out, (size_t)sent);
 	} else if (errno != EAGAIN || !(flags & MSG_DONTWAIT)) {
-		/* Frames are lost, so the peer must see the end. Its last words can still be read.
+		/*
+		 * Frames are lost, so the peer must see the end. Its last words can still be read.
 		 */
 		shutdown(channel->fd, SHUT_WR);
 		buf_consume(&channel->out, channel->out.len);

@@ -294,10 +294,10 @@ def test_the_target_of_linked_hooks_is_protected(user, target):
 
 
 def count_system_calls(user, cwd=None):
-    """The calls on files and directories of a warm start; waiting makes the others vary."""
+    """The keeper's calls on files in a warm start; waiting makes the others vary."""
     user.ok("true", cwd=cwd)
     summary = user.home / "calls"
-    result = user.call(["strace", "-f", "-c", "-U", "calls,name", "-e", "trace=%file,getdents64",
+    result = user.call(["strace", "-c", "-U", "calls,name", "-e", "trace=%file,getdents64",
                         "-o", summary, *user.command("run", "true")], cwd=cwd,
                        env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert result.returncode == 0, result.stderr

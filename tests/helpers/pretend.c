@@ -76,7 +76,8 @@ static void answer(int listener, uint64_t abi)
 	seccomp_notify_free(call, reply);
 }
 
-/* The command keeps our pid, so that tests can signal it; a child answers for as long as it lives.
+/*
+ * The command keeps our pid, so that tests can signal it; a child answers for as long as it lives.
  */
 static void start_answering(int listener, uint64_t abi)
 {
