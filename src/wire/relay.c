@@ -1,6 +1,8 @@
 /* Copies between descriptors and a channel's streams. The peer is untrusted. */
 #include "wire/relay.h"
 
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/socket.h>
 
 #include "base/scope.h"
@@ -81,8 +83,14 @@ static void write_sink(struct stream *stream, uint32_t id, struct channel *chann
 	/* A socket is shared with the caller, whose O_NONBLOCK we must leave alone. */
 	ssize_t done = send(stream->fd, pending->data, pending->len, MSG_DONTWAIT | MSG_NOSIGNAL);
 
-	if (done < 0 && errno == ENOTSOCK)
-		done = write(stream->fd, pending->data, pending->len);
+	if (done < 0 && errno == ENOTSOCK) {
+		/* Another user's pipe cannot be reopened. When it polls writable, this much will
+		 * fit. */
+		bool blocks = !(fcntl(stream->fd, F_GETFL) & O_NONBLOCK);
+
+		done = write(stream->fd, pending->data,
+			     blocks && pending->len > PIPE_BUF ? PIPE_BUF : pending->len);
+	}
 	if (done > 0) {
 		autobuf struct buf payload = { 0 };
 		struct codec codec = codec_writer(&payload);

@@ -28,7 +28,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def hang_guard():
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test hangs"))
-    signal.alarm(300)
+    signal.alarm(180)
     yield
     signal.alarm(0)
 
