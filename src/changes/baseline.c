@@ -79,7 +79,7 @@ const char *fingerprint(struct arena *arena, const char *path)
 
 bool hook_may_run(const char *name)
 {
-	return !text_ends_with(name, ".sample") && !text_ends_with(name, ".hutch-disabled");
+	return !text_ends_with(name, ".sample") && !text_ends_with(name, "." REPAIR_ASIDE);
 }
 
 static void save_hooks(struct arena *arena, struct saved_git_dir *saved)

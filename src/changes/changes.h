@@ -4,6 +4,8 @@
 #include "base/notify.h"
 #include "plan/plan.h"
 
+#define REPAIR_ASIDE "hutch-disabled" /* ends the name of a file that the repair moved aside */
+
 enum change_kind {
 	CHANGE_CREATED,
 	CHANGE_MODIFIED,

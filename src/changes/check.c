@@ -93,7 +93,6 @@ static void disarm_stray(struct check *check, const char *path)
 	if (!check->settled && (!git_dir || git_survey_covers(&check->survey, git_dir)))
 		return;
 	if (dir < 0 || fstatat(dir, ".git", &st, AT_SYMLINK_NOFOLLOW) < 0 ||
-
 	    strings_contain(&check->baseline->strays, fingerprint(arena, path)))
 		return;
 	if (clock_ns_of(st.st_ctim) < check->baseline->taken_ns) {

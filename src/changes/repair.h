@@ -3,8 +3,6 @@
 
 #include "changes/changes.h"
 
-#define REPAIR_ASIDE "hutch-disabled"
-
 struct repair {
 	struct arena *arena;
 	const struct baseline *baseline;
