@@ -43,7 +43,7 @@ includes = include_directories('.', 'src')
 
 # Each folder depends only on those before it.
 foreach folder : [
-  'base', 'wire', 'git', 'policy', 'plan', 'init', 'changes', 'driver', 'sandbox', 'cli',
+  'base', 'wire', 'git', 'egress', 'policy', 'plan', 'init', 'changes', 'driver', 'sandbox', 'cli',
 ]
   subdir('src' / folder)
 endforeach

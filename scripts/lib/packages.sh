@@ -14,6 +14,9 @@ build     tool:pkg-config          pkg-config            pkgconf-pkg-config    p
 build     pc:yaml-0.1              libyaml-dev           libyaml-devel         libyaml
 build     pc:jansson               libjansson-dev        jansson-devel         jansson
 build     pc:libseccomp            libseccomp-dev        libseccomp-devel      libseccomp
+build     pc:libevent_core         libevent-dev          libevent-devel        libevent
+build     pc:libssl                libssl-dev            openssl-devel         openssl
+build     pc:libllhttp             node-llhttp           llhttp-devel          llhttp
 demo      tool:git                 git                   git                   git
 check     pc:cmocka                libcmocka-dev         libcmocka-devel       cmocka
 build     tool:scdoc               scdoc                 scdoc                 scdoc

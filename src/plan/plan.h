@@ -4,6 +4,7 @@
 #include "git/repo.h"
 #include "plan/workspace.h"
 #include "policy/policy.h"
+#include "wire/gate.h"
 #include "wire/spec.h"
 
 struct plan_request {
@@ -13,6 +14,10 @@ struct plan_request {
 	const char *name;    /* of the run */
 	const char *run_dir; /* holds a degraded run's private files */
 	bool degraded;
+	const char *program; /* the command's first word; may be NULL */
+	/* Starts the gate and gives its authority's certificate as PEM. NULL in a dry run. */
+	const char *(*authority)(void *owner, struct err *err);
+	void *owner;
 };
 
 /* A file that the sandbox sees in a directory of its own. */
@@ -35,8 +40,12 @@ struct plan {
 	strings env;
 	const char *cwd;
 	struct watch_list watch;
-	strings make_dirs;           /* on the host, before the launch */
-	VEC(struct plan_file) files; /* the same, for a degraded launch */
+	struct egress_rules egress;
+	struct gate_setup gate;
+	VEC(struct port_pair) published;
+	struct agent_state *agent_state; /* NULL when the policy seeds nothing and keeps no login */
+	strings make_dirs;               /* on the host, before the launch */
+	VEC(struct plan_file) files;     /* the same, for a degraded launch */
 	strings notices;
 };
 

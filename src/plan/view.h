@@ -88,6 +88,15 @@ void view_setenv(struct view *view, const char *name, const char *value);
 /* Adds a file to the sandbox's own directory and gives its path there. */
 const char *view_own_file(struct view *view, const char *name, const char *content);
 
+/* Allows HOST[:PORT]. `origin` names the rule in messages and in the audit trail. */
+int view_allow_host(struct view *view, const char *target, const char *origin, struct err *err);
+/*
+ * Adds the secret NAME@HOST[:PORT][,...], allows its hosts, and gives its placeholder, or NULL. It
+ * sets no variable. A name that has a secret already keeps its value and gains the hosts.
+ */
+const char *view_add_secret(struct view *view, const char *spec, const char *value,
+			    const char *origin, struct err *err);
+
 /* The absolute form of a path in the policy. */
 const char *plan_user_path(const struct view *view, const struct policy_text *path);
 
@@ -99,6 +108,10 @@ int plan_hidden(struct view *view, struct err *err);
 void plan_secrets(struct view *view);
 void plan_git_identity(struct view *view, struct buf *settings);
 int plan_protections(struct view *view, struct err *err);
+int plan_network(struct view *view, struct err *err);
+int plan_learned(struct view *view, struct buf *git_settings, struct err *err);
+int plan_agent_state(struct view *view, struct err *err);
+int plan_trust(struct view *view, struct err *err);
 void plan_git_settings(struct view *view, struct buf *settings);
 void plan_etc(struct view *view);
 void plan_environment(struct view *view);

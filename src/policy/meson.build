@@ -1,5 +1,5 @@
 policy_lib = static_library('policy',
   'document.c', 'entry.c', 'flags.c', 'load.c', 'merge.c', 'option.c', 'profile.c', 'show.c',
   'trust.c', 'value.c',
-  dependencies: [base_dep, yaml, jansson])
-policy_dep = declare_dependency(link_with: policy_lib, dependencies: [base_dep, yaml, jansson])
+  dependencies: [egress_dep, yaml, jansson])
+policy_dep = declare_dependency(link_with: policy_lib, dependencies: [egress_dep, yaml, jansson])

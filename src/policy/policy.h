@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "egress/rules.h"
 
 /* In order: a later layer's scalar wins. */
 enum policy_layer {
@@ -11,6 +12,7 @@ enum policy_layer {
 	LAYER_PROFILE,
 	LAYER_USER,
 	LAYER_WORKSPACE,
+	LAYER_SAVED, /* by `hutch allow --save` */
 	LAYER_FILE,
 	LAYER_FLAGS,
 };
@@ -58,12 +60,17 @@ struct openshell {
 	policy_list read_write; /* the same, and never "/" */
 	bool landlock_required; /* compatibility: hard_requirement */
 	struct policy_text run_as_user, run_as_group; /* "sandbox", or a number above 0 */
+	VEC(struct endpoint) endpoints;               /* of network_policies */
 };
 
 /* Zeroed, this is the default policy. */
 struct policy {
 	policy_list read, write, hide;
 	policy_list env; /* NAME or NAME=VALUE */
+	policy_list allow, deny, secret, secret_header, publish, host_port;
+	policy_list learn;       /* tools whose settings name hosts and tokens */
+	policy_list seed, login; /* paths that start with "~/" */
+	bool ssh_agent;
 	struct policy_text workdir, name, report;
 	enum policy_home home;
 	enum policy_isolation isolation;

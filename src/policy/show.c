@@ -122,9 +122,9 @@ const char *show_yaml(struct arena *arena, const entries *list)
 static json_t *entry_json(struct arena *arena, const struct entry *entry)
 {
 	static const char *const layers[] = {
-		[LAYER_DEFAULT] = "default", [LAYER_PROFILE] = "profile",
-		[LAYER_USER] = "user",       [LAYER_WORKSPACE] = "workspace",
-		[LAYER_FILE] = "file",       [LAYER_FLAGS] = "flags",
+		[LAYER_DEFAULT] = "default",     [LAYER_PROFILE] = "profile", [LAYER_USER] = "user",
+		[LAYER_WORKSPACE] = "workspace", [LAYER_SAVED] = "saved",     [LAYER_FILE] = "file",
+		[LAYER_FLAGS] = "flags",
 	};
 	json_t *value = entry->option->argument
 				? json_string(text_to_utf8(arena, entry->value.text))

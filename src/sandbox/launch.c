@@ -10,6 +10,7 @@
 #include "base/landlock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "sandbox/agent_state.h"
 #include "sandbox/keeper.h"
 
 #define MOUNTS_EXPECTED_MAX 256
@@ -86,12 +87,14 @@ static int prepare(struct keeper *keeper, enum native_mapping mapping, struct er
 		.name = keeper->result->name,
 		.run_dir = record_run_dir(keeper->arena, request->host, keeper->result->name),
 		.degraded = mapping >= NATIVE_UNMAPPED,
+		.program = request->argv[0],
 	};
 
 	if (ensure_record(keeper, err) < 0 ||
 	    plan_make(keeper->arena, &asked, &keeper->plan, err) < 0 ||
 	    keeper_limit(keeper, mapping != NATIVE_BARE, err) < 0 ||
-	    make_private_files(&keeper->plan, err) < 0 || send_specs(keeper, err) < 0)
+	    make_private_files(&keeper->plan, err) < 0 || agent_state_prepare(keeper, err) < 0 ||
+	    send_specs(keeper, err) < 0)
 		return -1;
 
 	baseline_list running = records_running(keeper->arena, &keeper->record);

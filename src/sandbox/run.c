@@ -1,5 +1,6 @@
 /* The life of a throwaway run: launch, serve, settle, clear up. */
 #include "base/scope.h"
+#include "sandbox/agent_state.h"
 #include "sandbox/keeper.h"
 
 size_t sandbox_say_changes(const struct run_request *request, const struct change_log *log,
@@ -70,6 +71,7 @@ static int launch_and_serve(struct keeper *keeper, int signals, struct err *err)
 
 	int served = keeper_serve(keeper, signals, err);
 	console_release(&keeper->console);
+	agent_state_finish(keeper);
 	return settle(keeper, served, err);
 }
 

@@ -4,6 +4,7 @@
 #include "changes/changes.h"
 #include "driver/select.h"
 #include "plan/gaps.h"
+#include "sandbox/audit.h"
 
 #define RUN_GET_CGROUP "run hutch under `systemd-run --user --scope`, with the controller delegated"
 
@@ -41,6 +42,7 @@ struct run_result {
 	gap_list gaps;
 	const char *memory_by, *cpus_by, *pids_by; /* "cgroup", "rlimit", or NULL for no limit */
 	struct change_log changes;
+	blocked_list blocked;
 };
 
 /* Fails when hutch does, not when the command does. Leaves the forwarded signals blocked. */

@@ -1,0 +1,48 @@
+/* Hosts and ports as rules name them. All text is untrusted. */
+#pragma once
+
+#include "base/err.h"
+#include "egress/address.h"
+
+#define HOST_NAME_LEN_MAX 253
+
+enum host_kind {
+	HOST_NAME,
+	HOST_WILDCARD,
+	HOST_NETWORK
+};
+
+struct host_pattern {
+	uint32_t kind;
+	const char *text; /* canonical: lower case, no final dot, no brackets */
+	struct network network;
+};
+
+struct target {
+	struct host_pattern host;
+	VEC(uint32_t) ports; /* empty for every port */
+};
+
+/* A host's port and the sandbox's, for --publish and --host-port. */
+struct port_pair {
+	uint32_t host, inside;
+};
+
+/* Lower case and without a final dot. NULL unless it is a host name, which an address is not. */
+const char *host_name_canonical(struct arena *arena, const char *text, size_t len);
+/* A name, a wildcard, an address or a CIDR. */
+int host_pattern_parse(struct arena *arena, const char *text, struct host_pattern *pattern,
+		       struct err *err);
+/* `name` is canonical. False for a network. */
+bool host_pattern_matches(const struct host_pattern *pattern, const char *name);
+
+/* HOST[:PORT], HOST:* or an http or https URL without a path. No port means 80 and 443. */
+int target_parse(struct arena *arena, const char *text, struct target *target, struct err *err);
+bool target_has_port(const struct target *target, uint32_t port);
+/* Text that parses to the same target again, for one that target_parse() made. */
+const char *target_text(struct arena *arena, const struct target *target);
+/* "HOST:PORT", with brackets around an IPv6 address. */
+const char *host_port_text(struct arena *arena, const char *host, uint32_t port);
+
+/* [HOSTPORT:]PORT. Only HOSTPORT may be 0. */
+int port_pair_parse(const char *text, struct port_pair *pair, struct err *err);
