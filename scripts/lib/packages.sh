@@ -27,6 +27,7 @@ testbed   tool:mount               mount                 util-linux            u
 testbed   tool:make                make                  make                  make
 test      python:pytest            python3-pytest        python3-pytest        python-pytest
 test      python:xdist             python3-pytest-xdist  python3-pytest-xdist  python-pytest-xdist
+test      python:cryptography      python3-cryptography  python3-cryptography  python-cryptography
 test      python:ensurepip         python3-venv          python3               python
 test      python:pip               python3-pip           python3-pip           python-pip
 test      tool:newuidmap           uidmap                shadow-utils          shadow

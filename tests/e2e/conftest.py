@@ -1,4 +1,5 @@
 """Fixtures. In CI a skipped test is a failure."""
+import contextlib
 import ctypes
 import os
 import shutil
@@ -8,6 +9,7 @@ import tempfile
 import pytest
 
 from harness import HUTCH, User
+from internet import Internet
 
 UIDS = {"alice": 1000, "bob": 4242, "nameless": 511185, "root": 0}
 LAUNCHES = ["mapped", "unmapped", "bare"]
@@ -79,6 +81,19 @@ def root(make_user):
 @pytest.fixture(params=UIDS)
 def anyone(request, make_user):
     return make_user(UIDS[request.param])
+
+
+@pytest.fixture
+def internet():
+    with contextlib.closing(Internet()) as share:
+        yield share
+
+
+@pytest.fixture
+def online(internet, user):
+    """The user, on a machine that trusts the test network's certificate authority."""
+    user.env["SSL_CERT_FILE"] = internet.ca_file
+    return user
 
 
 def choose_launch(user, launch, landlock_abi):

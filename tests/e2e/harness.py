@@ -12,6 +12,7 @@ from pathlib import Path
 HUTCH = "/opt/hutch/bin/hutch"
 SYSTEM_PATH = "/opt/hutch/bin:/usr/local/bin:/usr/bin:/bin"
 PATIENCE_S = 60
+COPY_ETC = "cd /etc; mount -t tmpfs tmpfs /etc; cp -a . /etc; echo copied; exec cat"
 
 
 def wait_until(condition, what):
@@ -93,6 +94,7 @@ class User:
         self.quirks = []
         self.started = []
         self.terminals = []
+        self.mounts_pid = None
         self.mkdir(self.home)
         self.home.chmod(0o700)
         self.key = self.write(self.home / ".ssh/id_test", "made-up key\n", 0o600)
@@ -133,12 +135,31 @@ class User:
         self.host("git init -q && git add . && git commit -qm first", cwd=path)
         return path
 
+    def private_etc(self):
+        """Moves the user's later commands to a mount namespace with a copy of /etc.
+
+        Gives the path by which the test can change that copy:
+            (user.private_etc() / "hosts").write_text(...)
+        """
+        if not self.mounts_pid:
+            holder = subprocess.Popen(["unshare", "--mount", "sh", "-ec", COPY_ETC],
+                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self.started.append(holder)
+            assert holder.stdout.readline()
+            self.mounts_pid = holder.pid
+        return Path(f"/proc/{self.mounts_pid}/root/etc")
+
     def start(self, argv, cwd=None, env=None, **options):
         merged = {name: str(value) for name, value in {**self.env, **(env or {})}.items()
                   if value is not None}
+        cwd, uid = cwd or self.repo, self.uid
+        if self.mounts_pid:
+            argv = ["/usr/bin/nsenter", "-m", "-t", self.mounts_pid, "-S", uid, "-G", uid,
+                    "/usr/bin/env", "-C", cwd, *argv]
+            uid = 0
         process = subprocess.Popen(
-            [str(word) for word in argv], cwd=cwd or self.repo, env=merged, user=self.uid,
-            group=self.uid, extra_groups=[], encoding="utf-8", errors="replace", **options)
+            [str(word) for word in argv], cwd=cwd, env=merged, user=uid, group=uid,
+            extra_groups=[], encoding="utf-8", errors="replace", **options)
         self.started.append(process)
         return process
 
