@@ -66,11 +66,11 @@ static int copy_host_tree(const struct mount_op *op)
 				 (op->flags & MOUNT_READ_ONLY ? MOUNT_ATTR_RDONLY : 0));
 }
 
-static int write_file(int dir, const char *name, const char *content)
+static int write_file(int dir, const char *name, struct bytes content)
 {
 	autoclose int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 
-	return fd < 0 ? -1 : file_write_all(fd, content, strlen(content));
+	return fd < 0 ? -1 : file_write_all(fd, content.data, content.len);
 }
 
 static int copy_from_store(const struct tree *tree, const struct mount_op *op)
@@ -80,7 +80,7 @@ static int copy_from_store(const struct tree *tree, const struct mount_op *op)
 
 	snprintf(name, sizeof(name), "%td", op - tree->spec->mounts.items);
 	if (op->kind == MOUNT_FILE)
-		return write_file(tree->store, name, op->source) < 0
+		return write_file(tree->store, name, op->content) < 0
 			       ? -1
 			       : copy_tree(tree->store, name, MOUNT_ATTR_RDONLY);
 	if (mkdirat(tree->store, name, personal ? 0700 : 01777) < 0)
@@ -194,7 +194,7 @@ static int make_in_root(int root, const struct mount_op *op, const char *path)
 	if (op->kind == MOUNT_LINK)
 		return symlinkat(op->source, root, path);
 	if (op->kind == MOUNT_FILE)
-		return write_file(root, path, op->source);
+		return write_file(root, path, op->content);
 	if (op->flags & MOUNT_DIRECTORY)
 		return mkdirat(root, path, 0755) < 0 && errno != EEXIST ? -1 : 0;
 	return mknodat(root, path, S_IFREG | 0644, 0);

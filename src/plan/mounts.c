@@ -76,8 +76,10 @@ static void add_shares(struct layout *layout)
 	vec_each(share, &layout->view->shares)
 		if (view_covering(layout->view, share->path) == share)
 			add(layout,
-			    (struct mount_op){ kinds[share->kind], share->flags, 0, share->path,
-					       share->source },
+			    (struct mount_op){ .kind = kinds[share->kind],
+					       .flags = share->flags,
+					       .path = share->path,
+					       .source = share->source },
 			    share->rank >= RANK_WORKSPACE ? SHARED_BY_USER : SHARED, share);
 }
 
@@ -88,7 +90,9 @@ static void add_guard(struct layout *layout, const struct guard *guard, const ch
 							       : MASKED;
 
 	add(layout,
-	    (struct mount_op){ guard->kind, guard->directory ? MOUNT_DIRECTORY : 0, 0, path, NULL },
+	    (struct mount_op){ .kind = guard->kind,
+			       .flags = guard->directory ? MOUNT_DIRECTORY : 0,
+			       .path = path },
 	    precedence, NULL);
 }
 
@@ -120,9 +124,50 @@ static void add_guards(struct layout *layout)
 	array_each(guard, proc_guards)
 		if (is_root || !guard->root_only)
 			add(layout,
-			    (struct mount_op){ guard->kind, MOUNT_BASIC | MOUNT_OPTIONAL, 0,
-					       guard->path, NULL },
+			    (struct mount_op){ .kind = guard->kind,
+					       .flags = MOUNT_BASIC | MOUNT_OPTIONAL,
+					       .path = guard->path },
 			    PROTECTED, NULL);
+}
+
+static void add_overlay(struct layout *layout, const struct overlay *overlay, const char *path)
+{
+	add(layout,
+	    (struct mount_op){ .kind = overlay->stored ? MOUNT_BIND : MOUNT_FILE,
+			       .flags = MOUNT_READ_ONLY,
+			       .path = path,
+			       .source = overlay->stored,
+			       .content = overlay->content },
+	    REPLACED, NULL);
+}
+
+/* Whether a tool is mounted under a second name, which no tree of the host covers. */
+static bool is_second_name(const struct view *view, const struct share *share)
+{
+	if (share->rank != RANK_TOOL || share_is_host(share))
+		return false;
+
+	const struct share *outer = view_covering(view, path_parent(view->arena, share->path));
+	return outer && outer->private;
+}
+
+static void add_files(struct layout *layout)
+{
+	const struct view *view = layout->view;
+
+	vec_each(file, &view->files)
+		add_overlay(layout,
+			    &(struct overlay){
+				    .content = { (char *)file->content, strlen(file->content) } },
+			    file->path);
+	vec_each(overlay, &view->overlays) {
+		add_overlay(layout, overlay, overlay->path);
+		vec_each(share, &view->shares)
+			if (is_second_name(view, share) && path_below(share->source, overlay->path))
+				add_overlay(layout, overlay,
+					    path_join(view->arena, share->path,
+						      path_below(share->source, overlay->path)));
+	}
 }
 
 static int compare_entries(const void *left_entry, const void *right_entry)
@@ -170,7 +215,7 @@ static bool place_share(struct entry *entry, struct entry *outer, const struct e
 
 static bool place(struct entry *entry, struct entry *outer, const struct entry *holder)
 {
-	if (outer->op.kind == MOUNT_LINK || outer->op.kind == MOUNT_FILE ||
+	if (outer->op.kind == MOUNT_LINK || outer->precedence == REPLACED ||
 	    text_equal(outer->op.path, entry->op.path))
 		return false;
 	if (entry->share)
@@ -278,7 +323,8 @@ static void emit_entry(struct layout *layout, struct entry *entry)
 
 	strings_sort(&entry->pins);
 	vec_each(pin, &entry->pins)
-		emit(layout, (struct mount_op){ MOUNT_PIN, 0, entry->index, *pin, NULL });
+		emit(layout,
+		     (struct mount_op){ .kind = MOUNT_PIN, .parent = entry->index, .path = *pin });
 	op.parent = entry->index;
 	op.flags &= ~(uint32_t)MOUNT_CREATE;
 	entry->index = emit(layout, op);
@@ -291,11 +337,11 @@ int plan_mounts(struct view *view, struct err *err)
 	add(&layout, (struct mount_op){ .kind = MOUNT_ROOT, .path = "/" }, HIDDEN_BY_USER, NULL);
 	add_shares(&layout);
 	add_guards(&layout);
-	vec_each(file, &view->files)
-		add(&layout, (struct mount_op){ MOUNT_FILE, 0, 0, file->path, file->content },
-		    REPLACED, NULL);
+	add_files(&layout);
 	vec_each(link, &view->links)
-		add(&layout, (struct mount_op){ MOUNT_LINK, 0, 0, link->path, link->target },
+		add(&layout,
+		    (struct mount_op){
+			    .kind = MOUNT_LINK, .path = link->path, .source = link->target },
 		    LINKED, NULL);
 	qsort(layout.entries.items, layout.entries.len, sizeof(struct entry), compare_entries);
 	nest(&layout);

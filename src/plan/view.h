@@ -42,6 +42,13 @@ struct guard {
 	bool directory;
 };
 
+/* A read-only file of hutch's making, over one of the host's or in the sandbox's own directory. */
+struct overlay {
+	const char *path;
+	const char *stored; /* where it lies on the host; without that it holds `content` */
+	struct bytes content;
+};
+
 struct view {
 	struct arena *arena;
 	const struct plan_request *request;
@@ -53,6 +60,7 @@ struct view {
 	VEC(struct guard) guards;
 	VEC(struct path_link) links;
 	VEC(struct plan_file) files;
+	VEC(struct overlay) overlays;         /* not in a degraded launch */
 	const char *home, *tmp_dir, *own_dir; /* as the command sees them */
 	const char *global_hooks_path;        /* core.hooksPath of the user's git settings */
 	bool has_other_worktrees;

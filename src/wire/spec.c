@@ -29,6 +29,7 @@ void sandbox_spec_codec(struct codec *codec, struct sandbox_spec *spec)
 		codec_u32(codec, &op->parent);
 		codec_text(codec, &op->path);
 		codec_text(codec, &op->source);
+		codec_bytes(codec, &op->content);
 		codec->failed |= !well_placed(spec, op);
 	}
 	codec_list(codec, &spec->rules);

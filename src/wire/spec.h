@@ -15,7 +15,7 @@ enum mount_kind {
 	MOUNT_PROC,
 	MOUNT_PTS,
 	MOUNT_LINK, /* a symbolic link to `source` */
-	MOUNT_FILE, /* a read-only file that holds `source` */
+	MOUNT_FILE, /* a read-only file that holds `content` */
 	/* Guards cover what is already there, and are put back when the host replaces it. */
 	MOUNT_MASK,    /* empty and read-only */
 	MOUNT_PROTECT, /* read-only */
@@ -38,6 +38,7 @@ struct mount_op {
 	uint32_t parent; /* the earlier mount from which `path` is reached */
 	const char *path;
 	const char *source;
+	struct bytes content;
 };
 
 enum access {

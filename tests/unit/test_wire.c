@@ -145,7 +145,8 @@ static void a_spec_reads_back_whole_or_not_at_all(void **state)
 	struct codec writer = codec_writer(&bytes);
 
 	vec_push(&arena, &spec.mounts, (struct mount_op){ .kind = MOUNT_ROOT, .path = "/" });
-	vec_push(&arena, &spec.mounts, (struct mount_op){ MOUNT_BIND, 0, 0, "/usr", "/host/usr" });
+	vec_push(&arena, &spec.mounts,
+		 (struct mount_op){ .kind = MOUNT_BIND, .path = "/usr", .source = "/host/usr" });
 	sandbox_spec_codec(&writer, &spec);
 	for (size_t len = 0; len <= bytes.len; len++) {
 		struct codec reader = codec_reader(&arena, bytes.data, len);
