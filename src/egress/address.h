@@ -52,5 +52,9 @@ enum address_class address_classify(const struct address *address);
 
 /* An address, or ADDRESS/BITS. */
 bool network_parse(const char *text, struct network *network);
+/* Text that parses to the same network again, without brackets. */
+const char *network_text(struct arena *arena, const struct network *network);
+/* The class that all of a network lies in or below. One that spans several counts as public. */
+enum address_class network_classify(const struct network *network);
 /* An IPv6 network holds no IPv4 address, not even ::/0. */
 bool network_contains(const struct network *network, const struct address *address);

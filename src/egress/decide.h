@@ -11,6 +11,8 @@ struct flow {
 	uint32_t port;
 	/* For each process that holds the socket: its executable, then those of its ancestors. */
 	VEC(strings) holders;
+	/* What a name was dialled at. Zero before that, and when a proxy resolves it. */
+	struct address reached;
 };
 
 /* Zeroed, it denies. Its text lives as long as the rules and the arena that made it. */
@@ -25,6 +27,9 @@ struct request_line {
 	const char *method;
 	const char *target; /* in origin form: the path, and the query if there is one */
 };
+
+/* Whether an endpoint is about this flow: its host, its port and its programs. */
+bool endpoint_matches(const struct endpoint *endpoint, const struct flow *flow);
 
 /* Whether some rule may let a connection to this name out. */
 bool decide_name(const struct egress_rules *rules, const char *name);

@@ -9,7 +9,9 @@
 enum host_kind {
 	HOST_NAME,
 	HOST_WILDCARD,
-	HOST_NETWORK
+	HOST_NETWORK,
+	HOST_ANY, /* an endpoint that has only `allowed_ips`; no text parses to this */
+	HOST_KINDS,
 };
 
 struct host_pattern {
@@ -35,7 +37,11 @@ int host_pattern_parse(struct arena *arena, const char *text, struct host_patter
 		       struct err *err);
 /* `name` is canonical. False for a network. */
 bool host_pattern_matches(const struct host_pattern *pattern, const char *name);
+/* Refuses what no rule can open: localhost, loopback, link-local and unroutable addresses. */
+int host_pattern_check_reachable(const struct host_pattern *pattern, struct err *err);
 
+/* From 1 to 65535. */
+int port_parse(const char *text, uint32_t *port, struct err *err);
 /* HOST[:PORT], HOST:* or an http or https URL without a path. No port means 80 and 443. */
 int target_parse(struct arena *arena, const char *text, struct target *target, struct err *err);
 bool target_has_port(const struct target *target, uint32_t port);

@@ -6,6 +6,7 @@
 #include "policy/policy.h"
 
 #define ANYWHERE (OPTION_FLAG | OPTION_KEY)
+#define LISTS (ANYWHERE | OPTION_REPEATS)
 #define PATHS (ANYWHERE | OPTION_REPEATS | OPTION_PATH)
 #define FIELD(type, member) .store = type, .offset = offsetof(struct policy, member)
 
@@ -38,6 +39,40 @@ const struct policy_option policy_options[] = {
 	  .summary = "Keep the private home (default), or discard it",
 	  .detail = "With repo it lasts from run to run, one for each repository. With fresh it "
 		    "starts empty." },
+	{ "allow", "HOST[:PORT]", LISTS, value_allow, FIELD(STORE_LIST, allow),
+	  .summary = "Let connections out to a host",
+	  .detail = "HOST is a name, *.example.com for one label, **.example.com for any depth, an "
+		    "address, [IPv6] or a CIDR. No port means 80 and 443, and HOST:* every port. "
+		    "A wildcard does not lead to private addresses, and nothing leads to loopback, "
+		    "link-local or this machine's own." },
+	{ "deny", "HOST[:PORT]", LISTS, value_deny, FIELD(STORE_LIST, deny),
+	  .summary = "Block a host, whatever allows it",
+	  .detail = "It is written as for --allow, so HOST:* blocks every port. An address or a "
+		    "CIDR also blocks the names that resolve to it." },
+	{ "secret", "NAME@HOST[:PORT][,...]", LISTS, value_secret, FIELD(STORE_LIST, secret),
+	  .summary = "Use $NAME with HOST, and keep its value outside",
+	  .detail = "Inside, the variable holds a placeholder. HOST is allowed, and in requests to "
+		    "it over verified TLS the value takes the placeholder's place in the headers "
+		    "Authorization, x-api-key and x-goog-api-key. The variable must be set." },
+	{ "secret-header", "NAME", LISTS, value_header, FIELD(STORE_LIST, secret_header),
+	  .summary = "Put secrets into this request header too" },
+	{ "publish", "[HOSTPORT:]PORT", LISTS, value_publish, FIELD(STORE_LIST, publish),
+	  .summary = "Offer a sandbox port on the host's loopback",
+	  .detail = "A HOSTPORT of 0 picks a free one." },
+	{ "host-port", "[HOSTPORT:]PORT", LISTS, value_host_port, FIELD(STORE_LIST, host_port),
+	  .summary = "Offer a host loopback port in the sandbox",
+	  .detail = "Inside it is localhost:PORT. No rule applies to what passes through it." },
+	{ "ssh-agent", NULL, ANYWHERE, value_switch, FIELD(STORE_BOOL, ssh_agent),
+	  .summary = "Share your SSH agent and known hosts",
+	  .detail = "The command can use the agent's keys but not read them. The server still "
+		    "needs --allow HOST:22." },
+	{ "learn", "npm|pip|cargo|go|apt|github", OPTION_KEY | OPTION_REPEATS, value_tool,
+	  FIELD(STORE_LIST, learn),
+	  .summary = "Allow the hosts, and keep the tokens, in a tool's own settings" },
+	{ "seed", "~/PATH", OPTION_KEY | OPTION_REPEATS, value_home_path, FIELD(STORE_LIST, seed),
+	  .summary = "Copy a path of your home into the private home" },
+	{ "login", "~/PATH", OPTION_KEY | OPTION_REPEATS, value_home_path, FIELD(STORE_LIST, login),
+	  .summary = "Keep a file of the private home for all repositories" },
 	{ "name", "NAME", ANYWHERE, value_name, FIELD(STORE_TEXT, name),
 	  .summary = "Name the run",
 	  .detail = "A name is 1 to 63 letters, digits, '_', '.' or '-', and starts with a letter "

@@ -207,6 +207,29 @@ int value_path(const char *text, uint64_t *number, struct err *err)
 	return 0;
 }
 
+int value_home_path(const char *text, uint64_t *number, struct err *err)
+{
+	const char *below = text_after(text, "~/");
+
+	if (!below || !below[strspn(below, "./")])
+		return fail(err, 0, "expected a path below your home, as ~/PATH, found '%.100s'",
+			    text);
+	if (strstr(text, "/../") || text_ends_with(text, "/.."))
+		return fail(err, 0, "expected a path without '..', found '%.100s'", text);
+	return value_path(text, number, err);
+}
+
+int value_tool(const char *text, uint64_t *number, struct err *err)
+{
+	static const char *const tools[] = { "npm", "pip", "cargo", "go", "apt", "github" };
+
+	*number = 0;
+	array_each(tool, tools)
+		if (text_equal(*tool, text))
+			return 0;
+	return fail(err, 0, "expected npm, pip, cargo, go, apt or github, found '%.100s'", text);
+}
+
 int value_name(const char *text, uint64_t *number, struct err *err)
 {
 	size_t len = strspn(text, LETTERS DIGITS "_.-");

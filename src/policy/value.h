@@ -5,12 +5,20 @@
 
 #include "base/err.h"
 
+/* What the name of a header or a method is made of. */
+#define HTTP_TOKEN_BYTES \
+	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~"
+
 /* Checks `text` and, where it stands for a quantity or a choice, gives that as `number`. */
 typedef int value_parser(const char *text, uint64_t *number, struct err *err);
 
 value_parser value_size, value_duration, value_cpus, value_pids;
 value_parser value_switch, value_switch_negated, value_tty, value_home, value_isolation;
 value_parser value_path, value_name, value_variable;
+value_parser value_tool, value_home_path;
+
+/* For the network. */
+value_parser value_allow, value_deny, value_secret, value_header, value_publish, value_host_port;
 
 /* For the OpenShell sections. */
 value_parser value_version, value_compatibility, value_account;
