@@ -8,6 +8,7 @@
 #include "cli/settings_layers.h"
 #include "policy/flags.h"
 #include "policy/load.h"
+#include "policy/network.h"
 #include "policy/show.h"
 #include "policy/trust.h"
 #include "sandbox/state.h"
@@ -24,7 +25,7 @@ static int print_help(void)
 	      "       hutch policy show [OPTIONS OF RUN] [--json]\n"
 	      "       hutch policy trust [--json]\n"
 	      "\n"
-	      "  check  Tell whether a policy file is valid\n"
+	      "  check  Tell whether a policy file is valid, and what in it may surprise\n"
 	      "  show   Print what all layers make together, with each value's origin\n"
 	      "  trust  Accept the workspace's hutch.yaml as it is now; with no such file,\n"
 	      "         forget the ones that were accepted\n"
@@ -82,13 +83,30 @@ static int read_request(struct arena *arena, char **args, struct request *reques
 	return 0;
 }
 
-static bool is_valid(const struct context *context, const char *path, struct err *err)
+static int check_file(const struct context *context, const char *path, strings *notes,
+		      struct err *err)
 {
 	entries list = { 0 };
 	struct merged merged;
 
-	return load_file(context->arena, path, LAYER_FILE, &list, err) == 0 &&
-	       merge_layers(context->arena, context->host.config_dir, &list, &merged, err) == 0;
+	if (load_file(context->arena, path, LAYER_FILE, &list, err) < 0 ||
+	    merge_layers(context->arena, context->host.config_dir, &list, &merged, err) < 0)
+		return -1;
+	vec_each(entry, &merged.entries)
+		if (entry->network)
+			vec_each(note, &entry->network->notes)
+				vec_push(context->arena, notes, *note);
+	return 0;
+}
+
+static json_t *check_json(const char *path, const char *error, const strings *notes)
+{
+	json_t *whole = json_pack("{s:o, s:b, s:o}", "file", say_json_text(path), "valid", !error,
+				  "error", say_json_text(error));
+
+	if (notes->len)
+		json_object_set_new(whole, "notes", say_json_strings(notes));
+	return whole;
 }
 
 static int policy_check(const struct context *context, char **args)
@@ -104,10 +122,12 @@ static int policy_check(const struct context *context, char **args)
 		return usage_error("policy check takes one FILE");
 
 	const char *path = request.operands.items[0];
-	bool valid = is_valid(context, path, &err);
+	strings notes = { 0 };
+	bool valid = check_file(context, path, &notes, &err) == 0;
+	vec_each(note, &notes)
+		say("note: %s", *note);
 	if (request.json)
-		say_json(json_pack("{s:o, s:b, s:o}", "file", say_json_text(path), "valid", valid,
-				   "error", say_json_text(valid ? NULL : err.text)));
+		say_json(check_json(path, valid ? NULL : err.text, &notes));
 	else if (valid)
 		printf("%s: valid\n", text_escape(context->arena, path));
 	return valid ? 0 : failure(&err);

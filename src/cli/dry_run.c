@@ -4,6 +4,7 @@
 #include "cli/dry_run.h"
 
 #include "base/text.h"
+#include "cli/dry_run_network.h"
 #include "cli/say.h"
 #include "driver/select.h"
 #include "sandbox/record.h"
@@ -61,15 +62,6 @@ static strings env_names(struct arena *arena, const struct plan *plan)
 	return names;
 }
 
-static json_t *json_strings(const strings *list)
-{
-	json_t *array = json_array();
-
-	vec_each(text, list)
-		json_array_append_new(array, say_json_text(*text));
-	return array;
-}
-
 static json_t *json_limit(uint64_t value)
 {
 	return value ? json_integer((json_int_t)value) : json_null();
@@ -90,7 +82,7 @@ static void print_json(const struct context *context, const struct plan_request 
 						say_json_text(row->source)));
 
 	json_t *whole = json_pack(
-		"{s:o, s:o, s:o, s:s, s:b, s:i}", "command", json_strings(command), "workspace",
+		"{s:o, s:o, s:o, s:s, s:b, s:i}", "command", say_json_strings(command), "workspace",
 		say_json_text(context->workspace.root), "workdir", say_json_text(plan->cwd),
 		"fs_isolation", request->degraded ? "degraded" : "mapped", "isolate_user",
 		plan->spec.isolate_user, "landlock_abi", plan->spec.landlock_abi);
@@ -99,9 +91,11 @@ static void print_json(const struct context *context, const struct plan_request 
 		json_pack("{s:o, s:o, s:o, s:o}", "memory_bytes", json_limit(limits->memory_bytes),
 			  "cpu_millis", json_limit(limits->cpu_millis), "pids",
 			  json_limit(limits->pids), "timeout_ms", json_limit(limits->timeout_ms)));
-	json_object_set_new(whole, "env", json_strings(&env));
+	json_object_set_new(whole, "env", say_json_strings(&env));
 	json_object_set_new(whole, "paths", paths);
-	json_object_set_new(whole, "watched", json_strings(&plan->watch.files));
+	json_object_set_new(whole, "watched", say_json_strings(&plan->watch.files));
+	json_object_set_new(whole, "network",
+			    dry_run_network_json(context->arena, plan, request->degraded));
 	say_json(whole);
 }
 
@@ -134,7 +128,7 @@ static void print_text(const struct context *context, const struct plan_request 
 	       : plan->spec.isolate_user ? "mapped"
 					 : "mapped, if its probe passes",
 	       plan->spec.landlock_abi, plan->spec.isolate_user ? ISOLATED_ID : context->host.uid);
-	printf("%-10s %s\n", "network", request->degraded ? "no sockets" : "its own loopback only");
+	dry_run_print_network(arena, plan, request->degraded);
 	print_limit("memory", limits->memory_bytes, "bytes");
 	print_limit("cpus", limits->cpu_millis, "thousandths");
 	print_limit("pids", limits->pids, "processes and threads");
@@ -157,6 +151,7 @@ int dry_run(const struct context *context, const struct settings *settings, stru
 		.workspace = &context->workspace,
 		.policy = policy,
 		.name = name,
+		.program = settings->command[0],
 		.run_dir = record_run_dir(context->arena, &context->host, name),
 		.degraded = !policy->isolate_user && policy->isolation != ISOLATION_FULL &&
 			    (policy->isolation == ISOLATION_DEGRADED || switched_off),

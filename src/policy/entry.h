@@ -10,7 +10,8 @@
 struct entry {
 	const struct policy_option *option;
 	struct policy_text value;
-	uint64_t number; /* what the option's parser made of the text */
+	uint64_t number;                      /* what the option's parser made of the text */
+	const struct network_policy *network; /* with STORE_ENDPOINTS; the text is its key */
 };
 
 typedef VEC(struct entry) entries;

@@ -5,15 +5,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "policy/document.h"
-
-struct loader {
-	struct arena *arena;
-	const char *name;
-	enum policy_layer layer;
-	entries *list;
-	struct err *err;
-};
+#include "policy/network.h"
 
 /* Opening such a name anew fails for a socket, and for a pipe that another user made. */
 static int inherited_descriptor(const char *path)
@@ -60,26 +52,6 @@ bool load_found_nothing(const struct err *err)
 	return err->code == ENOENT || err->code == ENOTDIR;
 }
 
-static const char *place(const struct loader *loader, const struct node *node)
-{
-	return arena_printf(loader->arena, "%s:%zu:%zu", loader->name, node->line, node->column);
-}
-
-#define refuse(loader, node, format, ...) \
-	fail((loader)->err, 0, "%s: " format, place(loader, node), __VA_ARGS__)
-
-static const char *describe(const struct node *node)
-{
-	static const char *const kinds[] = {
-		[NODE_NULL] = "nothing",
-		[NODE_SCALAR] = "a single value",
-		[NODE_LIST] = "a list",
-		[NODE_MAP] = "a mapping",
-	};
-
-	return kinds[node->kind];
-}
-
 /* YAML reads a bare "~" as null, but where a path belongs it means the home. */
 static bool has_text(const struct policy_option *option, const struct node *node)
 {
@@ -91,7 +63,7 @@ static bool has_text(const struct policy_option *option, const struct node *node
 static int add_text(const struct loader *loader, const struct policy_option *option,
 		    const struct node *node, const char *text)
 {
-	struct policy_text value = { text, place(loader, node), loader->layer };
+	struct policy_text value = { text, loader_place(loader, node), loader->layer };
 
 	if (entries_add(loader->arena, loader->list, option, value, loader->err) < 0)
 		return fail_context(loader->err, "%s: %s", value.origin, option->name);
@@ -104,7 +76,7 @@ static int add_value(const struct loader *loader, const struct policy_option *op
 	if (!has_text(option, node))
 		return refuse(loader, node, "%s: expected %s, found %s", option->name,
 			      option->argument ? option->argument : "true or false",
-			      describe(node));
+			      node_describe(node));
 	/* "hide: |" over several lines would be one path that matches nothing. */
 	if (option->traits & OPTION_PATH && strchr(node->text, '\n'))
 		return refuse(loader, node, "%s: the path has a line break; write a list of paths",
@@ -137,15 +109,10 @@ static int read_option(const struct loader *loader, const struct policy_option *
 	if (!(option->traits & OPTION_KEY))
 		return refuse(loader, key, "%s is not allowed in a file; pass --%s instead",
 			      key->text, option->name);
-	if (option->traits & OPTION_UNENFORCED) {
-		if (value->kind != NODE_SCALAR && !value->children.len)
-			return 0;
-		return refuse(
-			loader, key,
-			"%s is not enforced, as the sandbox's network is loopback only; remove "
-			"it or leave it empty",
-			option->name);
-	}
+	if (option->traits & OPTION_UNENFORCED)
+		return loader_check_unenforced(loader, key, value);
+	if (option->store == STORE_ENDPOINTS)
+		return network_load(loader, option, value);
 	if (option->traits & OPTION_REPEATS)
 		return add_values(loader, option, value);
 	return add_value(loader, option, value);
@@ -176,7 +143,7 @@ static int read_map(const struct loader *loader, const char *section, const stru
 
 	if (map->kind != NODE_MAP && map->kind != NODE_NULL)
 		return refuse(loader, map, "expected %s to hold lines of 'key: value', found %s",
-			      section ? section : "the file", describe(map));
+			      section ? section : "the file", node_describe(map));
 	for (size_t i = 0; i < map->children.len; i += 2) {
 		const struct node *key = map->children.items[i],
 				  *value = map->children.items[i + 1];

@@ -1,6 +1,7 @@
 /* Folds checked entries into a policy, and refuses values that are valid only apart. */
 #include "policy/merge.h"
 
+#include "policy/network.h"
 #include "policy/profile.h"
 
 static void store(struct arena *arena, const struct entry *entry, struct policy *policy)
@@ -24,6 +25,10 @@ static void store(struct arena *arena, const struct entry *entry, struct policy 
 		break;
 	case STORE_BOOL:
 		*(bool *)field = entry->number;
+		break;
+	case STORE_ENDPOINTS:
+		vec_each(endpoint, &entry->network->endpoints)
+			vec_push(arena, &policy->openshell.endpoints, *endpoint);
 		break;
 	}
 }

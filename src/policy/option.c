@@ -136,7 +136,8 @@ const struct policy_option policy_options[] = {
 	  FIELD(STORE_TEXT, openshell.run_as_user), .section = "process" },
 	{ "run_as_group", "sandbox|GID", OPTION_KEY, value_account,
 	  FIELD(STORE_TEXT, openshell.run_as_group), .section = "process" },
-	{ "network_policies", .traits = OPTION_KEY | OPTION_UNENFORCED },
+	{ "network_policies", .traits = OPTION_KEY | OPTION_REPEATS,
+	  FIELD(STORE_ENDPOINTS, openshell.endpoints) },
 	{ "network_middlewares", .traits = OPTION_KEY | OPTION_UNENFORCED },
 	{ 0 },
 };
@@ -147,7 +148,7 @@ static bool is_separator(char letter)
 	return letter == '_' || letter == '-';
 }
 
-static bool same_name(const char *left, const char *right)
+bool option_same_name(const char *left, const char *right)
 {
 	for (; *left; left++, right++)
 		if (*left != *right && !(is_separator(*left) && is_separator(*right)))
@@ -165,7 +166,7 @@ bool option_in_section(const struct policy_option *option, const char *section)
 const struct policy_option *option_find(const char *section, const char *name)
 {
 	for (const struct policy_option *option = policy_options; option->name; option++)
-		if (option_in_section(option, section) && same_name(option->name, name))
+		if (option_in_section(option, section) && option_same_name(option->name, name))
 			return option;
 	return NULL;
 }
@@ -173,7 +174,7 @@ const struct policy_option *option_find(const char *section, const char *name)
 const char *option_find_section(const char *name)
 {
 	for (const struct policy_option *option = policy_options; option->name; option++)
-		if (option->section && same_name(option->section, name))
+		if (option->section && option_same_name(option->section, name))
 			return option->section;
 	return NULL;
 }
@@ -200,7 +201,7 @@ const char *option_nearest_key(struct arena *arena, const char *section, const c
 		else if (!section)
 			strings_add(arena, &names, option->section);
 		/* The right key in the wrong place, as a slip in indentation leaves it. */
-		if (same_name(option->name, word))
+		if (option_same_name(option->name, word))
 			return option->section
 				       ? arena_printf(arena, "%s, under %s", option->name,
 						      option->section)

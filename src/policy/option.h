@@ -12,6 +12,7 @@ enum option_store {
 	STORE_NUMBER,
 	STORE_ENUM,
 	STORE_BOOL,
+	STORE_ENDPOINTS, /* read by network_load(), and not by a parser */
 };
 
 enum {
@@ -40,7 +41,9 @@ struct policy_option {
 /* Ends with a row that has no name. The rows of a section are next to each other. */
 extern const struct policy_option policy_options[];
 
-/* The option that `name` stands for in `section`, or NULL. '_' and '-' are alike. */
+/* '_' and '-' are alike. */
+bool option_same_name(const char *left, const char *right);
+/* The option that `name` stands for in `section`, or NULL. */
 const struct policy_option *option_find(const char *section, const char *name);
 bool option_in_section(const struct policy_option *option, const char *section);
 /* The section that `name` stands for, or NULL. */

@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "policy/network.h"
 
 #define COMMENT_COLUMN 32
 #define PLAIN "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_./=+~-"
@@ -66,16 +67,68 @@ static const char *quote(struct arena *arena, const char *raw)
 	return text_trim_end(arena_strdup(arena, buf_text(&out)));
 }
 
-static const char *scalar(struct arena *arena, const struct entry *entry)
+static const char *quote_if_needed(struct arena *arena, const char *text)
 {
-	const char *text = entry->value.text;
-
-	if (!entry->option->argument)
-		return is_on(entry) ? "true" : "false";
-	if (text[strspn(text, PLAIN)] || text[0] == '-' || text_equal(text, "~") ||
+	if (!*text || text[strspn(text, PLAIN)] || text[0] == '-' || text_equal(text, "~") ||
 	    strcasecmp(text, "null") == 0)
 		return quote(arena, text);
 	return text;
+}
+
+static const char *scalar(struct arena *arena, const struct entry *entry)
+{
+	if (!entry->option->argument)
+		return is_on(entry) ? "true" : "false";
+	return quote_if_needed(arena, entry->value.text);
+}
+
+/* Goes on after a key's colon, or after the dash of an item. */
+static void add_node(struct arena *arena, struct buf *out, const struct node *node, bool is_item,
+		     int indent)
+{
+	static const char *const empty[] = {
+		[NODE_NULL] = "null", [NODE_LIST] = "[]", [NODE_MAP] = "{}"
+	};
+	const struct node *const *children = node->children.items;
+
+	if (!node->children.len) {
+		buf_printf(out, " %s\n",
+			   node->kind == NODE_SCALAR ? quote_if_needed(arena, node->text)
+						     : empty[node->kind]);
+		return;
+	}
+	if (!is_item)
+		buf_add_char(out, '\n');
+	for (size_t i = 0; i < node->children.len; i++) {
+		buf_printf(out, "%*s", is_item && i == 0 ? 1 : indent, "");
+		if (node->kind == NODE_MAP)
+			buf_printf(out, "%s:", quote_if_needed(arena, children[i++]->text));
+		else
+			buf_add_char(out, '-');
+		add_node(arena, out, children[i], node->kind == NODE_LIST, indent + 2);
+	}
+}
+
+/* Layers may use the same key, and both count. One mapping cannot hold it twice. */
+static const char *unique_key(struct arena *arena, strings *taken, const char *key)
+{
+	const char *unique = key;
+
+	for (unsigned count = 2; !strings_add(arena, taken, unique); count++)
+		unique = arena_printf(arena, "%s_%u", key, count);
+	return unique;
+}
+
+static void add_network_policies(struct arena *arena, struct buf *out, const entries *values)
+{
+	strings keys = { 0 };
+
+	buf_printf(out, "%s:\n", values->items[0].option->name);
+	vec_each(entry, values) {
+		buf_printf(out, "  # %s\n  %s:", text_escape(arena, entry->value.origin),
+			   quote_if_needed(arena, unique_key(arena, &keys, entry->value.text)));
+		add_node(arena, out, entry->network->source, false, 4);
+	}
 }
 
 static void add_line(struct arena *arena, struct buf *out, const char *lead,
@@ -114,9 +167,38 @@ const char *show_yaml(struct arena *arena, const entries *list)
 		if (option->section && !option_in_section(option, section))
 			buf_printf(&out, "%s:\n", option->section);
 		section = option->section;
-		add_option(arena, &out, &values);
+		if (option->store == STORE_ENDPOINTS)
+			add_network_policies(arena, &out, &values);
+		else
+			add_option(arena, &out, &values);
 	}
 	return arena_strdup(arena, out.data);
+}
+
+static json_t *node_json(const struct node *node)
+{
+	const struct node *const *children = node->children.items;
+
+	if (node->kind == NODE_NULL || node->kind == NODE_SCALAR)
+		return node->kind == NODE_NULL ? json_null() : json_string(node->text);
+
+	json_t *whole = node->kind == NODE_MAP ? json_object() : json_array();
+	for (size_t i = 0; i < node->children.len; i++) {
+		if (node->kind == NODE_LIST)
+			json_array_append_new(whole, node_json(children[i]));
+		else if (i % 2)
+			json_object_set_new(whole, children[i - 1]->text, node_json(children[i]));
+	}
+	return whole;
+}
+
+static json_t *value_json(struct arena *arena, const struct entry *entry)
+{
+	if (entry->network)
+		return node_json(entry->network->source);
+	if (!entry->option->argument)
+		return json_boolean(is_on(entry));
+	return json_string(text_to_utf8(arena, entry->value.text));
 }
 
 static json_t *entry_json(struct arena *arena, const struct entry *entry)
@@ -126,17 +208,27 @@ static json_t *entry_json(struct arena *arena, const struct entry *entry)
 		[LAYER_WORKSPACE] = "workspace", [LAYER_SAVED] = "saved",     [LAYER_FILE] = "file",
 		[LAYER_FLAGS] = "flags",
 	};
-	json_t *value = entry->option->argument
-				? json_string(text_to_utf8(arena, entry->value.text))
-				: json_boolean(is_on(entry));
 
-	return json_pack("{s:o, s:s, s:s}", "value", value, "origin",
+	return json_pack("{s:o, s:s, s:s}", "value", value_json(arena, entry), "origin",
 			 text_to_utf8(arena, entry->value.origin), "layer",
 			 layers[entry->value.layer]);
 }
 
+static json_t *network_policies_json(struct arena *arena, const entries *values)
+{
+	json_t *map = json_object();
+	strings keys = { 0 };
+
+	vec_each(entry, values)
+		json_object_set_new(map, unique_key(arena, &keys, entry->value.text),
+				    entry_json(arena, entry));
+	return map;
+}
+
 static json_t *option_json(struct arena *arena, const entries *values)
 {
+	if (values->items[0].option->store == STORE_ENDPOINTS)
+		return network_policies_json(arena, values);
 	if (!(values->items[0].option->traits & OPTION_REPEATS))
 		return entry_json(arena, &values->items[0]);
 

@@ -5,10 +5,6 @@
 
 #include "base/err.h"
 
-/* What the name of a header or a method is made of. */
-#define HTTP_TOKEN_BYTES \
-	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~"
-
 /* Checks `text` and, where it stands for a quantity or a choice, gives that as `number`. */
 typedef int value_parser(const char *text, uint64_t *number, struct err *err);
 

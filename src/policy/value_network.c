@@ -4,6 +4,8 @@
 #include "policy/value.h"
 
 #define HEADER_LEN_MAX 128
+#define HTTP_TOKEN_BYTES \
+	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~"
 
 int value_allow(const char *text, uint64_t *number, struct err *err)
 {

@@ -110,7 +110,8 @@ static void every_option_is_complete(void **state)
 {
 	for (const struct policy_option *option = policy_options; option->name; option++) {
 		assert_ptr_equal(option_find(option->section, option->name), option);
-		assert_true(option->parse || option->traits & OPTION_UNENFORCED);
+		assert_true(option->parse || option->traits & OPTION_UNENFORCED ||
+			    option->store == STORE_ENDPOINTS);
 		assert_true(option->summary || !(option->traits & OPTION_FLAG));
 		assert_true(option->store != STORE_LIST || option->traits & OPTION_REPEATS);
 	}
@@ -261,7 +262,6 @@ static void openshell_mistakes_are_named(void **state)
 		{ "filesystem_policy: {read_write: [//.]}", "/ cannot be writable" },
 		{ "process: {run_as_user: root}", "sandbox or a number above 0" },
 		{ "process: {run_as_group: 00}", "sandbox or a number above 0" },
-		{ "network_policies: {a: {}}", "network_policies is not enforced" },
 		{ "network_middlewares: {a: {}}", "network_middlewares is not enforced" },
 	};
 

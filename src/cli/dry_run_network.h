@@ -1,0 +1,9 @@
+/* The network's part of --dry-run. */
+#pragma once
+
+#include <jansson.h>
+
+#include "plan/plan.h"
+
+void dry_run_print_network(struct arena *arena, const struct plan *plan, bool degraded);
+json_t *dry_run_network_json(struct arena *arena, const struct plan *plan, bool degraded);
