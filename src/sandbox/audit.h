@@ -1,19 +1,10 @@
 /* A sandbox's audit trail on disk, and the digest of what was blocked. */
 #pragma once
 
-#include "egress/event.h"
 #include "plan/workspace.h"
+#include "sandbox/digest.h"
 
 struct audit; /* opaque */
-
-/* One line of the digest: all events that have the same target and cause. */
-struct blocked {
-	struct egress_event last;
-	uint64_t count;
-	const char *flag; /* the option that would allow it, as in "--allow x.com:22", or NULL */
-};
-
-typedef VEC(struct blocked) blocked_list;
 
 /* Touches no file until the first event. */
 struct audit *audit_new(struct arena *arena, const struct host *host,

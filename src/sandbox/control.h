@@ -7,7 +7,7 @@
 #include "sandbox/audit.h"
 #include "sandbox/record.h"
 
-#define CONTROL_POLLS 2 /* the listener, and one client at a time */
+#define CONTROL_POLLS 2 /* the listener, and the clients as one */
 
 /* What the keeper does for a request. `apply` returns once the gate goes by the new rules. */
 struct control_owner {

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "driver/cgroup.h"
 #include "sandbox/state.h"
+#include "sandbox/trail.h"
 
 #define FORMAT "hutch run 1\n"
 #define RECORD_MAX_BYTES ((size_t)1 << 30)
@@ -24,11 +25,16 @@ enum {
 	LOCK_SANDBOX
 };
 
-static int lock(int fd, int which)
+static struct flock lock_range(int which)
 {
-	struct flock range = {
+	return (struct flock){
 		.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = which, .l_len = 1
 	};
+}
+
+static int lock(int fd, int which)
+{
+	struct flock range = lock_range(which);
 
 	return fcntl(fd, F_OFD_SETLK, &range);
 }
@@ -44,6 +50,18 @@ static bool own_record(int fd)
 const char *record_run_dir(struct arena *arena, const struct host *host, const char *name)
 {
 	return arena_printf(arena, "%s/runs/%s" FILES_SUFFIX, host->state_dir, name);
+}
+
+int record_make_run_dir(const struct record *record)
+{
+	autoarena struct arena arena = { 0 };
+
+	return dir_make(record->runs, arena_printf(&arena, "%s" FILES_SUFFIX, record->name));
+}
+
+const char *record_workspace(struct arena *arena, const struct workspace *workspace)
+{
+	return text_to_utf8(arena, workspace->root ? workspace->root : workspace->repository);
 }
 
 static int reserve(int runs, const char *name, struct err *err)
@@ -64,6 +82,14 @@ static int reserve(int runs, const char *name, struct err *err)
 	return fail(err, errno, "record the run in the state directory");
 }
 
+/* A run that uses no network makes no trail, and must not be taken for the last of its name. */
+static void forget_namesake(const struct host *host, const char *name)
+{
+	autoarena struct arena arena = { 0 };
+
+	trail_remove(trail_path(&arena, host, name));
+}
+
 int record_create(const struct host *host, const char *name, struct record *record, struct err *err)
 {
 	autoclose int state = state_open(host, err);
@@ -79,10 +105,12 @@ int record_create(const struct host *host, const char *name, struct record *reco
 
 	*record = (struct record){ .name = name,
 				   .file = file,
-				   .sandbox_lock = file_open(runs, name, O_RDWR) };
+				   .sandbox_lock = file_open(runs, name, O_RDWR),
+				   .started_ms = clock_us(CLOCK_REALTIME) / 1000 };
 	record->runs = move_fd(&runs);
 	if (record->sandbox_lock < 0 || lock(record->sandbox_lock, LOCK_SANDBOX) < 0)
 		return fail(err, errno, "lock the run's record");
+	forget_namesake(host, name);
 	return 0;
 }
 
@@ -92,13 +120,26 @@ static void record_codec(struct codec *codec, struct record *record)
 	baseline_codec(codec, &record->baseline);
 }
 
+/* It follows the rest, and the records of the first release lack it. */
+static void summary_codec(struct codec *codec, struct record_summary *summary)
+{
+	codec_text(codec, &summary->workspace);
+	codec_text(codec, &summary->repository_dir);
+	codec_u64(codec, &summary->started_ms);
+}
+
 int record_save(struct record *record, struct err *err)
 {
+	autoarena struct arena arena = { 0 };
 	autobuf struct buf bytes = { 0 };
 	struct codec codec = codec_writer(&bytes);
 
 	buf_add_text(&bytes, FORMAT);
 	record_codec(&codec, record);
+	if (record->workspace)
+		summary_codec(&codec, &(struct record_summary){
+					      record_workspace(&arena, record->workspace),
+					      record->workspace->state_dir, record->started_ms });
 	if (lseek(record->file, 0, SEEK_SET) < 0 ||
 	    file_write_all(record->file, bytes.data, bytes.len) < 0)
 		return fail(err, errno, "record the run in the state directory");
@@ -106,7 +147,7 @@ int record_save(struct record *record, struct err *err)
 }
 
 /* A record may be saved over a longer one, so bytes left over are no fault. */
-static bool load(struct arena *arena, struct record *record)
+static bool load(struct arena *arena, struct record *record, struct codec *rest)
 {
 	struct bytes bytes;
 
@@ -117,7 +158,39 @@ static bool load(struct arena *arena, struct record *record)
 	struct codec codec =
 		codec_reader(arena, bytes.data + strlen(FORMAT), bytes.len - strlen(FORMAT));
 	record_codec(&codec, record);
+	if (rest)
+		*rest = codec;
 	return !codec.failed;
+}
+
+struct record_summary record_summarise(struct arena *arena, int file)
+{
+	struct record record = { .file = file };
+	struct record_summary summary = { 0 };
+	struct codec rest;
+
+	if (load(arena, &record, &rest)) {
+		summary_codec(&rest, &summary);
+		if (!rest.failed)
+			return summary;
+	}
+	return (struct record_summary){ "", "", 0 };
+}
+
+bool record_is_live(int file)
+{
+	struct flock range = lock_range(LOCK_KEEPER);
+
+	return fcntl(file, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+int record_open_live(const struct host *host, const char *name)
+{
+	autoarena struct arena arena = { 0 };
+	autoclose int file = file_open(
+		AT_FDCWD, arena_printf(&arena, "%s/runs/%s", host->state_dir, name), O_RDONLY);
+
+	return file >= 0 && record_is_live(file) ? move_fd(&file) : -1;
 }
 
 static void clear(const struct record *record, bool unsettled)
@@ -154,6 +227,14 @@ static strings list_records(struct arena *arena, int runs)
 	return names;
 }
 
+strings record_names(struct arena *arena, const struct host *host)
+{
+	autoclose int runs = file_open(AT_FDCWD, path_join(arena, host->state_dir, "runs"),
+				       O_PATH | O_DIRECTORY);
+
+	return runs < 0 ? (strings){ 0 } : list_records(arena, runs);
+}
+
 baseline_list records_running(struct arena *arena, const struct record *own)
 {
 	strings names = list_records(arena, own->runs);
@@ -164,7 +245,7 @@ baseline_list records_running(struct arena *arena, const struct record *own)
 			text_equal(*name, own->name) ? -1 : file_open(own->runs, *name, O_RDONLY);
 		struct record other = { .file = file };
 
-		if (file >= 0 && load(arena, &other))
+		if (file >= 0 && load(arena, &other, NULL))
 			vec_push(arena, &running, other.baseline);
 	}
 	return running;
@@ -188,7 +269,7 @@ static int recover(int runs, const char *name, struct change_log *log, struct er
 		poll(NULL, 0, 1);
 
 	int result = 0;
-	if (load(&arena, &record))
+	if (load(&arena, &record, NULL))
 		result = changes_settle(&record.baseline, log, err);
 	else
 		record.cgroup = NULL;

@@ -1,0 +1,29 @@
+/*
+ * What is said on a keeper's socket: one request, then one answer, each a line of JSON with a
+ * "version". A request has a "verb"; an answer has an "error", or what that verb gives.
+ *
+ *   allow, revoke   "changes": [{"host": TEXT} or {"host_port": TEXT}], and optionally "saved_file"
+ *                   gives "changes": [{"changed": BOOL, "granted": TEXT?, "remains": TEXT?}]
+ */
+#pragma once
+
+#include <jansson.h>
+#include <sys/un.h>
+
+#include "plan/host.h"
+
+#define CONTROL_VERSION 1
+#define CONTROL_LINE_MAX_BYTES ((size_t)128 << 10)
+#define CONTROL_SOCKET_NAME "control"
+
+/* The socket in an open directory, by a path that is short however long the directory's is. */
+struct sockaddr_un control_address(int dir);
+/* Whether the other end is a process of this user's. `pid` may be NULL. */
+bool control_peer_is_us(int socket, pid_t *pid);
+
+/*
+ * Sends `request`, which it releases, to the sandbox whose live record is open as `record`. The
+ * answer is NULL when the keeper is suspended, and will serve the request as it resumes.
+ */
+int control_ask(const struct host *host, const char *name, int record, json_t *request,
+		json_t **answer, struct err *err);

@@ -1,0 +1,200 @@
+/* Keeps a digest in bounded memory. The sandbox chooses the events, and may try to flood it. */
+#include "sandbox/digest.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "egress/target.h"
+#include "sandbox/event_json.h"
+
+#define LINES_KEPT (DIGEST_LINES_MAX / 2) /* the first lines never make room for later ones */
+
+struct digest_line {
+	struct arena texts;
+	struct blocked blocked;
+};
+
+static bool alike(const struct egress_event *one, const struct egress_event *other)
+{
+	if (one->kind != other->kind || one->outcome != other->outcome ||
+	    one->cause != other->cause || one->port != other->port ||
+	    !text_equal(one->host, other->host))
+		return false;
+	/* Here the request is the target. */
+	return one->cause != CAUSE_REQUEST_RULE ||
+	       (text_equal(one->method, other->method) && text_equal(one->path, other->path));
+}
+
+static void remove_line(struct digest *digest, size_t index)
+{
+	struct digest_line *line = &digest->lines[index];
+
+	arena_free(&line->texts);
+	memmove(line, line + 1, (--digest->len - index) * sizeof(*line));
+}
+
+/* What came of a lookup says more than the lookup. Tells whether `event` is news. */
+static bool reconcile(struct digest *digest, const struct egress_event *event)
+{
+	for (size_t i = digest->len; i > 0; i--) {
+		struct blocked *line = &digest->lines[i - 1].blocked;
+		const struct egress_event *last = &line->last;
+
+		if (!text_equal(last->host, event->host))
+			continue;
+		if (event->kind == EVENT_LOOKUP) {
+			if (last->kind != EVENT_LOOKUP && last->outcome == OUTCOME_DENIED &&
+			    last->cause == event->cause)
+				return false;
+		} else if (last->kind == EVENT_LOOKUP) {
+			remove_line(digest, i - 1);
+		} else if (event->outcome == OUTCOME_ALLOWED && event->port == last->port &&
+			   (last->cause == CAUSE_NO_RULE || last->cause == CAUSE_DENY_RULE)) {
+			line->allowed_since = true;
+		}
+	}
+	return event->outcome != OUTCOME_ALLOWED;
+}
+
+/* Higher for what a user more likely has to act on. */
+static int weight(const struct egress_event *event)
+{
+	return event->kind == EVENT_LOOKUP ? 0 : event->outcome == OUTCOME_AUDITED ? 1 : 2;
+}
+
+static void omit(struct digest *digest, const struct blocked *line)
+{
+	digest->omitted += line->count;
+	if (line->last.time_ms > digest->omitted_ms)
+		digest->omitted_ms = line->last.time_ms;
+}
+
+/* Gives up the stalest of the lightest lines, unless `event` is lighter still. */
+static bool make_room(struct digest *digest, const struct egress_event *event)
+{
+	size_t chosen = LINES_KEPT;
+
+	for (size_t i = LINES_KEPT + 1; i < digest->len; i++) {
+		const struct egress_event *one = &digest->lines[i].blocked.last,
+					  *best = &digest->lines[chosen].blocked.last;
+
+		if (weight(one) < weight(best) ||
+		    (weight(one) == weight(best) && one->time_ms < best->time_ms))
+			chosen = i;
+	}
+	if (weight(event) < weight(&digest->lines[chosen].blocked.last))
+		return false;
+	omit(digest, &digest->lines[chosen].blocked);
+	remove_line(digest, chosen);
+	return true;
+}
+
+static struct digest_line *find_line(struct digest *digest, const struct egress_event *event)
+{
+	for (size_t i = 0; i < digest->len; i++)
+		if (alike(&digest->lines[i].blocked.last, event))
+			return &digest->lines[i];
+	if (digest->len == DIGEST_LINES_MAX && !make_room(digest, event))
+		return NULL;
+	if (!digest->lines)
+		digest->lines = must_realloc(NULL, DIGEST_LINES_MAX * sizeof(*digest->lines));
+	digest->lines[digest->len] = (struct digest_line){ 0 };
+	return &digest->lines[digest->len++];
+}
+
+void digest_add(struct digest *digest, const struct blocked *more)
+{
+	if (more->last.kind == EVENT_NOTE) {
+		omit(digest, more);
+		return;
+	}
+	if (!reconcile(digest, &more->last))
+		return;
+
+	struct digest_line *line = find_line(digest, &more->last);
+	if (!line) {
+		omit(digest, more);
+		return;
+	}
+	arena_free(&line->texts);
+	line->blocked = (struct blocked){ .last = event_copy(&line->texts, &more->last),
+					  .count = line->blocked.count + more->count,
+					  .allowed_since = more->allowed_since };
+}
+
+blocked_list digest_list(struct arena *arena, const struct digest *digest)
+{
+	const struct egress_event rest = { .time_ms = digest->omitted_ms,
+					   .kind = EVENT_NOTE,
+					   .detail =
+						   "further denials and failures, not told apart" };
+	blocked_list list = { 0 };
+
+	for (size_t i = 0; i < digest->len; i++) {
+		struct blocked line = digest->lines[i].blocked;
+
+		line.last = event_copy(arena, &line.last);
+		line.flag = digest_flag(arena, &line.last);
+		vec_push(arena, &list, line);
+	}
+	if (digest->omitted)
+		vec_push(arena, &list,
+			 (struct blocked){ .last = event_copy(arena, &rest),
+					   .count = digest->omitted });
+	return list;
+}
+
+void digest_free(struct digest *digest)
+{
+	for (size_t i = 0; i < digest->len; i++)
+		arena_free(&digest->lines[i].texts);
+	free(digest->lines);
+	*digest = (struct digest){ 0 };
+}
+
+/* The user will paste this, so it must be one host: no wildcard, no network, nothing for a shell.
+ */
+static const char *one_host(struct arena *arena, const char *host)
+{
+	struct address address;
+
+	if (!address_parse(host, &address))
+		return host_name_canonical(arena, host, strlen(host));
+	if (address_classify(&address) < ADDRESS_PRIVATE)
+		return NULL;
+	return arena_printf(arena, address_is_v4(&address) ? "%s" : "[%s]",
+			    address_text(arena, &address));
+}
+
+const char *digest_host_to_allow(struct arena *arena, const struct egress_event *event)
+{
+	bool for_want_of_rule = event->cause == CAUSE_NO_RULE || event->cause == CAUSE_PROGRAM ||
+				event->cause == CAUSE_PRIVATE;
+	bool over_tcp = event->kind == EVENT_LOOKUP || event->kind == EVENT_CONNECT ||
+			event->kind == EVENT_REQUEST;
+	const char *text = event->outcome == OUTCOME_DENIED && for_want_of_rule && over_tcp
+				   ? one_host(arena, event->host)
+				   : NULL;
+	struct target target;
+	struct err unused;
+
+	if (text && event->kind != EVENT_LOOKUP && event->port != 80 && event->port != 443)
+		text = arena_printf(arena, "%s:%u", text, event->port);
+	if (!text || target_parse(arena, text, &target, &unused) < 0)
+		return NULL;
+	return text[0] == '[' ? arena_printf(arena, "'%s'", text) : text;
+}
+
+const char *digest_flag(struct arena *arena, const struct egress_event *event)
+{
+	const char *host = digest_host_to_allow(arena, event);
+	bool to_this_machine = event->cause == CAUSE_OWN_ADDRESS ||
+			       (event->kind == EVENT_HOST_PORT && event->cause == CAUSE_NO_RULE);
+
+	if (host)
+		return arena_printf(arena, "--allow %s", host);
+	if (event->outcome == OUTCOME_DENIED && to_this_machine && event->port &&
+	    event->port <= UINT16_MAX)
+		return arena_printf(arena, "--host-port %u", event->port);
+	return NULL;
+}

@@ -1,0 +1,37 @@
+/* The digest of a trail: what was blocked, failed or audited, with like events counted as one. */
+#pragma once
+
+#include "egress/event.h"
+
+#define DIGEST_LINES_MAX 256
+
+/*
+ * One line of the digest: all events that have the same target and cause. A note stands for the
+ * events that found no room. No text of `last` is NULL.
+ */
+struct blocked {
+	struct egress_event last;
+	uint64_t count;
+	const char *flag;   /* the option that would allow it, as in "--allow x.com:22", or NULL */
+	bool allowed_since; /* the rules were changed, and a later connection got through */
+};
+
+typedef VEC(struct blocked) blocked_list;
+
+/* Zeroed, it is empty. */
+struct digest {
+	struct digest_line *lines;
+	size_t len;
+	uint64_t omitted, omitted_ms; /* how many events found no room, and the last one's time */
+};
+
+/* Takes every event, also the allowed ones, or a line of an earlier digest. No text may be NULL. */
+void digest_add(struct digest *digest, const struct blocked *more);
+/* A copy of the lines, in the order in which they first came. */
+blocked_list digest_list(struct arena *arena, const struct digest *digest);
+void digest_free(struct digest *digest);
+
+/* The value of --allow that would let the event through, quoted for a shell, or NULL. */
+const char *digest_host_to_allow(struct arena *arena, const struct egress_event *event);
+/* The whole option, which may also be --host-port, or NULL. */
+const char *digest_flag(struct arena *arena, const struct egress_event *event);

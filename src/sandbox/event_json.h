@@ -1,0 +1,25 @@
+/* Events as JSON objects: the form of the trail, of `hutch logs --json` and of --report. */
+#pragma once
+
+#include <jansson.h>
+
+#include "egress/event.h"
+
+#define EVENT_TEXT_MAX_BYTES 512 /* of one text, as JSON */
+
+const char *event_kind_name(uint32_t kind);
+const char *event_outcome_name(uint32_t outcome);
+
+/* A copy whose texts are cut to EVENT_TEXT_MAX_BYTES, and are never NULL. */
+struct egress_event event_copy(struct arena *arena, const struct egress_event *event);
+/* Leaves out what does not apply. */
+json_t *event_to_json(const struct egress_event *event);
+/* False for what is no event, or one of a kind that only a later release knows. */
+bool event_from_json(struct arena *arena, const json_t *object, struct egress_event *event);
+
+/* A JSON string for any bytes. */
+json_t *json_from_bytes(const char *text);
+/* A copy of a member that is a string, or "". */
+const char *json_text_at(struct arena *arena, const json_t *object, const char *key);
+/* Adds `value` as one line of ASCII, and releases it. */
+void json_add_line(struct buf *out, json_t *value);

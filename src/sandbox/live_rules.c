@@ -1,0 +1,315 @@
+/*
+ * Edits rules on the user's word. A policy's own rules are never taken out: its grants are
+ * overruled by a denial, and its denials stand.
+ */
+#include "sandbox/live_rules.h"
+
+#include <ifaddrs.h>
+
+#include "base/text.h"
+
+#define BY_ALLOW "hutch allow "
+#define BY_REVOKE "hutch revoke "
+
+int rule_change_parse(struct arena *arena, const char *text, bool is_port,
+		      struct rule_change *change, struct err *err)
+{
+	*change = (struct rule_change){ 0 };
+	if (!is_port)
+		return target_parse(arena, text, &change->target, err);
+	if (port_pair_parse(text, &change->ports, err) < 0)
+		return -1;
+	return change->ports.host ? 0 : fail(err, 0, "no service listens on the host's port 0");
+}
+
+const char *rule_change_value(struct arena *arena, const struct rule_change *change)
+{
+	const struct port_pair *ports = &change->ports;
+
+	if (!ports->inside)
+		return target_text(arena, &change->target);
+	return ports->host == ports->inside
+		       ? arena_printf(arena, "%u", ports->host)
+		       : arena_printf(arena, "%u:%u", ports->host, ports->inside);
+}
+
+const char *rule_change_text(struct arena *arena, const struct rule_change *change)
+{
+	return arena_printf(arena, "%s%s", change->ports.inside ? "--host-port " : "",
+			    rule_change_value(arena, change));
+}
+
+bool rule_is_adjustable(const char *origin, const char *saved_file)
+{
+	return text_after(origin, BY_ALLOW) || text_after(origin, BY_REVOKE) ||
+	       (saved_file && strstr(origin, saved_file));
+}
+
+static bool same_host(const struct target *one, const struct target *other)
+{
+	return text_equal(one->host.text, other->host.text);
+}
+
+/* Of two wildcards, this judges by one name that the inner matches. */
+static bool host_covers(const struct host_pattern *outer, const struct host_pattern *inner)
+{
+	autoarena struct arena arena = { 0 };
+	char *name = arena_strdup(&arena, inner->text);
+
+	if (outer->kind == HOST_NETWORK || inner->kind == HOST_NETWORK)
+		return outer->kind == inner->kind &&
+		       outer->network.prefix_bits <= inner->network.prefix_bits &&
+		       network_contains(&outer->network, &inner->network.first);
+	if (outer->kind == HOST_NAME && inner->kind == HOST_WILDCARD)
+		return false;
+	for (char *star = name; (star = strchr(star, '*'));)
+		*star = '_';
+	return host_pattern_matches(outer, name);
+}
+
+/* Whether `outer` has one of the ports of `inner`, or all of them where that is every port. */
+static bool ports_meet(const struct target *outer, const struct target *inner)
+{
+	vec_each(port, &inner->ports)
+		if (target_has_port(outer, *port))
+			return true;
+	return !outer->ports.len;
+}
+
+bool targets_overlap(const struct target *one, const struct target *other)
+{
+	return (host_covers(&one->host, &other->host) || host_covers(&other->host, &one->host)) &&
+	       (ports_meet(one, other) || ports_meet(other, one));
+}
+
+/* Takes the ports of `less` out of `target`, and tells whether any are left. */
+static bool subtract(struct arena *arena, struct target *target, const struct target *less)
+{
+	struct target rest = { .host = target->host };
+
+	if (!target->ports.len)
+		return less->ports.len > 0;
+	vec_each(port, &target->ports)
+		if (!target_has_port(less, *port))
+			vec_push(arena, &rest.ports, *port);
+	*target = rest;
+	return rest.ports.len > 0;
+}
+
+struct rules_edit rules_edit_begin(struct arena *arena, const struct egress_rules *rules,
+				   const char *saved_file)
+{
+	struct rules_edit edit = { arena, *rules, saved_file };
+
+	/* A full list moves when it grows, and no item is ever changed in place. */
+	edit.rules.endpoints.cap = rules->endpoints.len;
+	edit.rules.denials.cap = rules->denials.len;
+	edit.rules.host_ports.cap = rules->host_ports.len;
+	return edit;
+}
+
+static const struct endpoint *find_grant(const struct egress_rules *rules,
+					 const struct target *target)
+{
+	vec_each(endpoint, &rules->endpoints)
+		if (targets_overlap(&endpoint->target, target))
+			return endpoint;
+	return NULL;
+}
+
+static bool is_own_address(const struct address *address)
+{
+	struct ifaddrs *all;
+	struct address own;
+	uint32_t port;
+	bool found = false;
+
+	if (getifaddrs(&all) < 0)
+		return false; /* the gate checks this again */
+	for (const struct ifaddrs *one = all; one && !found; one = one->ifa_next)
+		found = one->ifa_addr && address_from_socket(one->ifa_addr, &own, &port) &&
+			address_equal(&own, address);
+	freeifaddrs(all);
+	return found;
+}
+
+static int check_reachable(const struct host_pattern *host, struct err *err)
+{
+	bool is_network = host->kind == HOST_NETWORK;
+	bool is_single = is_network && host->network.prefix_bits == 128;
+	enum address_class class =
+		is_network ? address_classify(&host->network.first) : ADDRESS_PUBLIC;
+
+	if (class == ADDRESS_LOOPBACK || text_equal(host->text, "localhost") ||
+	    (is_single && is_own_address(&host->network.first)))
+		return fail(err, 0,
+			    "%s is this machine, which is never allowed; --host-port PORT shares "
+			    "one port of its loopback",
+			    host->text);
+	if (class == ADDRESS_LINK_LOCAL || (is_single && class == ADDRESS_UNROUTABLE))
+		return fail(err, 0, "%s is link-local or unroutable, which is never allowed",
+			    host->text);
+	return 0;
+}
+
+static bool stands_in_way(const struct denial *denial, const struct target *target)
+{
+	return host_covers(&denial->target.host, &target->host) &&
+	       ports_meet(&denial->target, target);
+}
+
+/* Takes `target` out of a denial that `hutch revoke` made, and tells whether any of it is left. */
+static bool lift(const struct rules_edit *edit, struct denial *denial, const struct target *target)
+{
+	if (same_host(&denial->target, target) && !subtract(edit->arena, &denial->target, target))
+		return false;
+	/* A wider one can go if it overrules nothing. Any name may lead into a network, though. */
+	return !stands_in_way(denial, target) || denial->target.host.kind == HOST_NETWORK ||
+	       !text_after(denial->origin, BY_REVOKE) || find_grant(&edit->rules, &denial->target);
+}
+
+static int lift_denials(struct rules_edit *edit, struct rule_change *change, struct err *err)
+{
+	const struct target *target = &change->target;
+	struct egress_rules kept = { 0 };
+
+	vec_each(old, &edit->rules.denials) {
+		struct denial denial = *old;
+		bool adjustable = rule_is_adjustable(denial.origin, edit->saved_file);
+
+		change->changed |= adjustable && targets_overlap(&denial.target, target);
+		if (adjustable && !lift(edit, &denial, target))
+			continue;
+		if (stands_in_way(&denial, target))
+			return fail(err, 0, "%s is denied by %s, and a denial beats a grant; %s",
+				    target_text(edit->arena, target), denial.origin,
+				    adjustable ? "allow the whole of that to lift it"
+					       : "take that rule out and start the sandbox again");
+		vec_push(edit->arena, &kept.denials, denial);
+	}
+	edit->rules.denials = kept.denials;
+	return 0;
+}
+
+static int allow_host_port(struct rules_edit *edit, struct rule_change *change, struct err *err)
+{
+	vec_each(pair, &edit->rules.host_ports) {
+		if (pair->inside != change->ports.inside)
+			continue;
+		if (pair->host == change->ports.host)
+			return 0;
+		return fail(
+			err, 0,
+			"port %u of the sandbox leads to the host's port %u; revoke that first, "
+			"or choose another with --host-port %u:PORT",
+			pair->inside, pair->host, change->ports.host);
+	}
+	vec_push(edit->arena, &edit->rules.host_ports, change->ports);
+	change->changed = true;
+	return 0;
+}
+
+static bool is_plain(const struct endpoint *endpoint)
+{
+	return !endpoint->inspected && !endpoint->limits_programs && !endpoint->allowed_ips.len;
+}
+
+int rules_edit_allow(struct rules_edit *edit, struct rule_change *change, struct err *err)
+{
+	struct target missing = change->target;
+
+	if (change->ports.inside)
+		return allow_host_port(edit, change, err);
+	if (check_reachable(&change->target.host, err) < 0 || lift_denials(edit, change, err) < 0)
+		return -1;
+	vec_each(endpoint, &edit->rules.endpoints)
+		if (is_plain(endpoint) && same_host(&endpoint->target, &missing) &&
+		    !subtract(edit->arena, &missing, &endpoint->target))
+			return 0;
+
+	const char *origin =
+		arena_printf(edit->arena, BY_ALLOW "%s", target_text(edit->arena, &change->target));
+	vec_push(edit->arena, &edit->rules.endpoints,
+		 (struct endpoint){ .target = change->target, .origin = origin });
+	change->changed = true;
+	return 0;
+}
+
+/* One number stands for either end, as a user may remember either. */
+static void revoke_host_port(struct rules_edit *edit, struct rule_change *change)
+{
+	const struct port_pair *asked = &change->ports;
+	struct egress_rules kept = { 0 };
+
+	vec_each(pair, &edit->rules.host_ports) {
+		bool host = pair->host == asked->host, inside = pair->inside == asked->inside;
+
+		if (asked->host == asked->inside ? host || inside : host && inside)
+			change->changed = true;
+		else
+			vec_push(edit->arena, &kept.host_ports, *pair);
+	}
+	edit->rules.host_ports = kept.host_ports;
+}
+
+static void withdraw_grants(struct rules_edit *edit, const struct target *target)
+{
+	struct egress_rules kept = { 0 };
+
+	vec_each(old, &edit->rules.endpoints) {
+		struct endpoint endpoint = *old;
+
+		if (!rule_is_adjustable(endpoint.origin, edit->saved_file) ||
+		    !same_host(&endpoint.target, target) ||
+		    subtract(edit->arena, &endpoint.target, target))
+			vec_push(edit->arena, &kept.endpoints, endpoint);
+	}
+	edit->rules.endpoints = kept.endpoints;
+}
+
+/* Whether some port of `target` is not denied yet; those that are go out of it. */
+static bool escapes_denials(const struct rules_edit *edit, struct target *target)
+{
+	vec_each(denial, &edit->rules.denials)
+		if (host_covers(&denial->target.host, &target->host) &&
+		    !subtract(edit->arena, target, &denial->target))
+			return false;
+	return true;
+}
+
+static const char *find_other_port(const struct rules_edit *edit, const struct target *target)
+{
+	vec_each(endpoint, &edit->rules.endpoints) {
+		struct target rest = { target->host, endpoint->target.ports };
+
+		if (!host_covers(&endpoint->target.host, &target->host) ||
+		    !escapes_denials(edit, &rest))
+			continue;
+		if (rest.ports.len)
+			rest.ports.len = 1;
+		return target_text(edit->arena, &rest);
+	}
+	return NULL;
+}
+
+int rules_edit_revoke(struct rules_edit *edit, struct rule_change *change, struct err *err)
+{
+	struct target open = change->target;
+
+	(void)err;
+	if (change->ports.inside) {
+		revoke_host_port(edit, change);
+		return 0;
+	}
+	change->changed = escapes_denials(edit, &open) && find_grant(&edit->rules, &open);
+	withdraw_grants(edit, &change->target);
+
+	const struct endpoint *grant = find_grant(&edit->rules, &change->target);
+	const char *origin = arena_printf(edit->arena, BY_REVOKE "%s",
+					  target_text(edit->arena, &change->target));
+	change->granted = grant ? grant->origin : NULL;
+	/* Even with no grant in sight: an allowed name may lead to a revoked address. */
+	vec_push(edit->arena, &edit->rules.denials, (struct denial){ change->target, origin });
+	change->remains = find_other_port(edit, &change->target);
+	return 0;
+}
