@@ -145,7 +145,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	plan_git_identity(&view, &git_settings);
 	if (plan_protections(&view, err) < 0 || plan_network(&view, err) < 0 ||
 	    plan_learned(&view, &git_settings, err) < 0 || plan_agent_state(&view, err) < 0 ||
-	    plan_trust(&view, err) < 0)
+	    plan_certificates(&view, err) < 0)
 		return -1;
 	plan_git_settings(&view, &git_settings);
 	plan_etc(&view);

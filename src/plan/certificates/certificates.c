@@ -1,0 +1,101 @@
+/*
+ * Makes clients in the sandbox trust the CAs that the host trusts, and the sandbox's own. Variables
+ * reach the programs that bring their own roots, and files laid over the system's reach the rest.
+ */
+#include "plan/certificates/certificates.h"
+
+#include <string.h>
+
+bool ca_can_cover(const struct view *view, const char *path)
+{
+	return view_shows(view, path) && !view_can_write(view, path);
+}
+
+void ca_cover(struct view *view, const char *path, const struct derived *file)
+{
+	struct overlay overlay = { .path = path, .stored = file->stored };
+
+	if (!file->stored)
+		overlay.content = file->content;
+	vec_push(view->arena, &view->overlays, overlay);
+}
+
+/* The authority is new in each run, so a bundle that holds it is not kept. */
+static int add_authority(struct arena *arena, const char *authority, struct derived *bundle,
+			 struct err *err)
+{
+	if (!*authority)
+		return 0;
+	if (derived_read(arena, bundle, err) < 0)
+		return -1;
+
+	char *text = arena_printf(arena, "%s%s", authority, bundle->content.data);
+	size_t len = strlen(text);
+	*bundle = (struct derived){ .content = { text, len }, .len = len };
+	return 0;
+}
+
+/* The variables name a file of hutch's: an update on the host drops what lies over the system's. */
+static void offer(struct view *view, enum ca_role role, const char *name,
+		  const struct derived *bundle)
+{
+	const char *path = path_join(view->arena, view->own_dir, name);
+
+	ca_cover(view, path, bundle);
+	for (const struct ca_variable *variable = ca_variables; variable->name; variable++)
+		if (variable->role == role)
+			view_setenv(view, variable->name, path);
+}
+
+static int lay_out(struct view *view, const char *system_bundle, struct ca_bundles *bundles,
+		   const char *authority, struct err *err)
+{
+	struct derived all = bundles->all, extra = bundles->extra;
+
+	if (!*authority && ca_bundle_is_empty(&extra))
+		return 0;
+	if (add_authority(view->arena, authority, &all, err) < 0 ||
+	    add_authority(view->arena, authority, &extra, err) < 0)
+		return -1;
+	offer(view, CA_ALL, "ca-bundle.pem", &all);
+	offer(view, CA_EXTRA, "ca-extra.pem", &extra);
+	if ((*authority || !ca_bundle_is_empty(&bundles->added)) && system_bundle &&
+	    ca_can_cover(view, system_bundle))
+		ca_cover(view, system_bundle, &all);
+	return ca_cover_java(view, bundles, authority, err);
+}
+
+/* Empty when the sandbox needs none. */
+static const char *get_authority(const struct view *view, struct err *err)
+{
+	const struct plan_request *request = view->request;
+
+	if (!egress_rules_need_authority(&view->plan->egress))
+		return "";
+	if (!request->authority)
+		return "# A run has the certificate of its own authority here\n";
+
+	const char *pem = request->authority(request->owner, err);
+	return pem ? arena_printf(view->arena, "%s\n", pem) : NULL;
+}
+
+int plan_certificates(struct view *view, struct err *err)
+{
+	const struct egress_rules *egress = &view->plan->egress;
+	struct ca_bundles bundles;
+
+	/* Unasked and without a network, nobody should pay: extra CAs slow each start of Node. */
+	if (view->request->degraded ||
+	    (!egress->endpoints.len && !egress->host_ports.len && !ca_sources_named(view)))
+		return 0;
+
+	struct ca_sources sources = ca_sources_find(view);
+	const char *authority = get_authority(view, err);
+	if (!authority)
+		return -1;
+	ca_bundles_make(view, &sources, &bundles);
+
+	int result = lay_out(view, sources.system.path, &bundles, authority, err);
+	buf_free(&bundles.key.text);
+	return result;
+}
