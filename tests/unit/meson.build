@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
 foreach name, dependency : {
   'base': base_dep,
+  'certificates': plan_dep,
   'git': git_dep,
   'select': driver_dep,
   'wire': wire_dep,
