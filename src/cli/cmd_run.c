@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/dry_run.h"
+#include "cli/explain.h"
 #include "cli/report.h"
 #include "cli/say.h"
 #include "cli/settings.h"
@@ -15,13 +16,18 @@ static void print_help(void)
 	puts("Usage: hutch run [OPTIONS] [--] CMD [ARG...]\n\n"
 	     "Runs CMD with the enclosing git work tree (else the current directory) writable, "
 	     "the\n"
-	     "system read-only, a private home, and no network but its own loopback.\n\nOptions:");
+	     "system read-only, a private home, and only the hosts that you allow in reach. At "
+	     "the\n"
+	     "end it lists what was blocked.\n\nOptions:");
 	settings_print_options(stdout);
 	puts("\nExit status: the command's own; 128+n on signal n; 124 on timeout; 125 when hutch "
 	     "fails;\n"
 	     "126 when CMD cannot be executed; 127 when it is not found.\n\n"
 	     "Examples:\n"
 	     "  hutch run make -j4\n"
+	     "  hutch run --allow example.com curl https://example.com\n"
+	     "  hutch run --profile npm --publish 3000 npm run dev\n"
+	     "  hutch run --secret API_TOKEN@api.example.com ./deploy\n"
 	     "  hutch run --read . --home fresh python3 audit.py\n"
 	     "  hutch run --hide '**/.env' --read ~/datasets bash\n"
 	     "  hutch run --timeout 90s --memory 2G --report result.json npm test\n"
@@ -51,6 +57,20 @@ static void explain_not_executed(const struct context *context, const char *prog
 		    program);
 	else
 		say("%s: command not found", program);
+}
+
+static void say_blocked(struct arena *arena, const struct policy *policy,
+			const blocked_list *blocked)
+{
+	strings lines = explain_briefly(arena, blocked, policy->name.text);
+	const char *host = explain_first_host(arena, blocked);
+
+	vec_each(line, &lines)
+		speak(policy, VOICE_NOTICE, *line);
+	if (host)
+		speak(policy, VOICE_TERMINAL_NOTICE,
+		      arena_printf(arena, "`hutch allow . --save %s` allows a host for good",
+				   host));
 }
 
 static int status_of(const struct run_result *result)
@@ -87,7 +107,10 @@ static int run(const struct context *context, const struct settings *settings,
 	if (!settings->command[0])
 		return fail(err, 0,
 			    "no command to run; try `hutch run bash`, or see `hutch run --help`");
-	if (sandbox_run(context->arena, &request, result, err) < 0)
+
+	int outcome = sandbox_run(context->arena, &request, result, err);
+	say_blocked(context->arena, policy, &result->blocked);
+	if (outcome < 0)
 		return -1;
 	if (result->cause == RUN_NOT_EXECUTED)
 		explain_not_executed(context, settings->command[0], result->number);

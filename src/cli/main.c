@@ -15,6 +15,10 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", cmd_run, STATUS_RUN_FAILED, "Run one command in a throwaway sandbox" },
+	{ "why", cmd_why, STATUS_FAILED, "Tell what was blocked, and what would allow it" },
+	{ "logs", cmd_logs, STATUS_FAILED, "Print a sandbox's audit trail" },
+	{ "allow", cmd_allow, STATUS_FAILED, "Let a running sandbox reach a host" },
+	{ "revoke", cmd_revoke, STATUS_FAILED, "Cut a running sandbox off from a host" },
 	{ "policy", cmd_policy, STATUS_FAILED, "Check, show or trust a policy" },
 	{ "doctor", cmd_doctor, STATUS_FAILED, "Try out what this host can enforce" },
 };
@@ -23,13 +27,16 @@ static void print_help(FILE *out)
 {
 	fputs("Usage: hutch COMMAND [ARG...]\n\n"
 	      "Runs a command on your project, as you, with your keys, the rest of your home,\n"
-	      "your other processes and the network out of its reach.\n\nCommands:\n",
+	      "your other processes and all hosts but those you allow out of its "
+	      "reach.\n\nCommands:\n",
 	      out);
 	array_each(command, commands)
 		fprintf(out, "  %-8s %s\n", command->name, command->summary);
 	fputs("\nExamples:\n"
 	      "  hutch run make test          Build and test; only the project is writable\n"
 	      "  hutch run --hide .env bash   A shell that cannot read .env\n"
+	      "  hutch run claude             A coding agent that never sees its API key\n"
+	      "  hutch allow . example.com    Let it reach one more host, from another terminal\n"
 	      "  hutch doctor                 What holds on this host, and how to close each "
 	      "gap\n\n"
 	      "`hutch COMMAND --help` and `man hutch` tell more; `hutch --version` names the "

@@ -5,6 +5,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/explain.h"
 #include "cli/say.h"
 
 #define REPORT_VERSION 1
@@ -100,8 +101,7 @@ static json_t *describe(const struct context *context, const struct report *repo
 	json_object_set_new(whole, "limits",
 			    json_pack("{s:s?, s:s?, s:s?}", "memory", result->memory_by, "cpus",
 				      result->cpus_by, "pids", result->pids_by));
-	/* Only hutch's own refusals count, and with no way out there are none to make. */
-	json_object_set_new(whole, "denials", json_array());
+	json_object_set_new(whole, "denials", explain_list_json(context->arena, &result->blocked));
 	json_object_set_new(whole, "changes", changes);
 	return whole;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "sandbox/event_json.h"
 
 /* While a terminal is relayed it is raw, and a newline alone does not return the carriage. */
 static const char *line_end(void)
@@ -30,9 +31,7 @@ void say(const char *format, ...)
 
 json_t *say_json_text(const char *text)
 {
-	autoarena struct arena arena = { 0 };
-
-	return text ? json_string(text_to_utf8(&arena, text)) : json_null();
+	return text ? json_from_bytes(text) : json_null();
 }
 
 json_t *say_json_strings(const strings *list)

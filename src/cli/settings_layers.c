@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/path.h"
+#include "cli/saved.h"
 #include "policy/load.h"
 
 static int read_user_file(const struct context *context, entries *list, struct err *err)
@@ -40,6 +41,7 @@ static int read_named_files(const struct context *context, struct layers *layers
 int layers_read(const struct context *context, struct layers *layers, struct err *err)
 {
 	if (read_user_file(context, &layers->user, err) < 0 ||
+	    saved_load(context->arena, context->workspace.state_dir, &layers->saved, err) < 0 ||
 	    read_named_files(context, layers, err) < 0)
 		return -1;
 	if (entries_switch(&layers->flags, "no-workspace-policy")) {
@@ -66,6 +68,7 @@ int layers_merge(const struct context *context, const struct layers *layers, str
 	if (file->state == WORKSPACE_POLICY_TRUSTED &&
 	    load_entries(arena, file->path, file->bytes, LAYER_WORKSPACE, &all, err) < 0)
 		return -1;
+	entries_append(arena, &all, &layers->saved);
 	entries_append(arena, &all, &layers->files);
 	entries_append(arena, &all, &layers->flags);
 	return merge_layers(arena, context->host.config_dir, &all, out, err);

@@ -5,7 +5,7 @@
 #include "policy/merge.h"
 
 struct layers {
-	entries user, files, flags;
+	entries user, saved, files, flags;
 	strings file_paths;
 	struct workspace_policy workspace;
 };

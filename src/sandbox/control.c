@@ -35,7 +35,7 @@ struct verb {
 	const char *name;
 	int (*serve)(struct control *control, const struct verb *verb, const json_t *request,
 		     json_t *answer, struct err *err);
-	int (*edit)(struct rules_edit *edit, struct rule_change *change, struct err *err);
+	bool grants;
 };
 
 static void note(const struct control *control, const char *text)
@@ -81,8 +81,10 @@ static int change_rules(struct control *control, const struct verb *verb, const 
 		struct rule_change change;
 
 		if (read_change(arena, json_array_get(asked, i), &change, err) < 0 ||
-		    verb->edit(&edit, &change, err) < 0)
+		    (verb->grants && rules_edit_allow(&edit, &change, err) < 0))
 			return -1;
+		if (!verb->grants)
+			rules_edit_revoke(&edit, &change);
 		json_array_append_new(done, change_json(&change));
 		vec_push(arena, &notes,
 			 arena_printf(arena, "hutch %s %s", verb->name,
@@ -97,8 +99,8 @@ static int change_rules(struct control *control, const struct verb *verb, const 
 }
 
 static const struct verb verbs[] = {
-	{ "allow", change_rules, rules_edit_allow },
-	{ "revoke", change_rules, rules_edit_revoke },
+	{ "allow", change_rules, .grants = true },
+	{ "revoke", change_rules, .grants = false },
 };
 
 static int dispatch(struct control *control, const struct buf *line, json_t *answer,

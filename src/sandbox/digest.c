@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "egress/target.h"
+#include "policy/value.h"
 #include "sandbox/event_json.h"
 
 #define LINES_KEPT (DIGEST_LINES_MAX / 2) /* the first lines never make room for later ones */
@@ -160,8 +161,6 @@ static const char *one_host(struct arena *arena, const char *host)
 
 	if (!address_parse(host, &address))
 		return host_name_canonical(arena, host, strlen(host));
-	if (address_classify(&address) < ADDRESS_PRIVATE)
-		return NULL;
 	return arena_printf(arena, address_is_v4(&address) ? "%s" : "[%s]",
 			    address_text(arena, &address));
 }
@@ -175,12 +174,12 @@ const char *digest_host_to_allow(struct arena *arena, const struct egress_event 
 	const char *text = event->outcome == OUTCOME_DENIED && for_want_of_rule && over_tcp
 				   ? one_host(arena, event->host)
 				   : NULL;
-	struct target target;
+	uint64_t number;
 	struct err unused;
 
 	if (text && event->kind != EVENT_LOOKUP && event->port != 80 && event->port != 443)
 		text = arena_printf(arena, "%s:%u", text, event->port);
-	if (!text || target_parse(arena, text, &target, &unused) < 0)
+	if (!text || value_allow(text, &number, &unused) < 0)
 		return NULL;
 	return text[0] == '[' ? arena_printf(arena, "'%s'", text) : text;
 }

@@ -7,6 +7,7 @@
 #include <ifaddrs.h>
 
 #include "base/text.h"
+#include "policy/value.h"
 
 #define BY_ALLOW "hutch allow "
 #define BY_REVOKE "hutch revoke "
@@ -14,12 +15,13 @@
 int rule_change_parse(struct arena *arena, const char *text, bool is_port,
 		      struct rule_change *change, struct err *err)
 {
+	uint64_t unused;
+
 	*change = (struct rule_change){ 0 };
 	if (!is_port)
 		return target_parse(arena, text, &change->target, err);
-	if (port_pair_parse(text, &change->ports, err) < 0)
-		return -1;
-	return change->ports.host ? 0 : fail(err, 0, "no service listens on the host's port 0");
+	return value_host_port(text, &unused, err) < 0 ? -1
+						       : port_pair_parse(text, &change->ports, err);
 }
 
 const char *rule_change_value(struct arena *arena, const struct rule_change *change)
@@ -60,7 +62,7 @@ static bool host_covers(const struct host_pattern *outer, const struct host_patt
 		return outer->kind == inner->kind &&
 		       outer->network.prefix_bits <= inner->network.prefix_bits &&
 		       network_contains(&outer->network, &inner->network.first);
-	if (outer->kind == HOST_NAME && inner->kind == HOST_WILDCARD)
+	if (inner->kind == HOST_ANY || (outer->kind == HOST_NAME && inner->kind == HOST_WILDCARD))
 		return false;
 	for (char *star = name; (star = strchr(star, '*'));)
 		*star = '_';
@@ -135,19 +137,13 @@ static bool is_own_address(const struct address *address)
 
 static int check_reachable(const struct host_pattern *host, struct err *err)
 {
-	bool is_network = host->kind == HOST_NETWORK;
-	bool is_single = is_network && host->network.prefix_bits == 128;
-	enum address_class class =
-		is_network ? address_classify(&host->network.first) : ADDRESS_PUBLIC;
-
-	if (class == ADDRESS_LOOPBACK || text_equal(host->text, "localhost") ||
-	    (is_single && is_own_address(&host->network.first)))
+	if (host_pattern_check_reachable(host, err) < 0)
+		return -1;
+	if (host->kind == HOST_NETWORK && host->network.prefix_bits == 8 * sizeof(struct address) &&
+	    is_own_address(&host->network.first))
 		return fail(err, 0,
-			    "%s is this machine, which is never allowed; --host-port PORT shares "
-			    "one port of its loopback",
-			    host->text);
-	if (class == ADDRESS_LINK_LOCAL || (is_single && class == ADDRESS_UNROUTABLE))
-		return fail(err, 0, "%s is link-local or unroutable, which is never allowed",
+			    "%s is this machine, which no rule opens; for a port of its loopback "
+			    "use --host-port PORT",
 			    host->text);
 	return 0;
 }
@@ -292,14 +288,13 @@ static const char *find_other_port(const struct rules_edit *edit, const struct t
 	return NULL;
 }
 
-int rules_edit_revoke(struct rules_edit *edit, struct rule_change *change, struct err *err)
+void rules_edit_revoke(struct rules_edit *edit, struct rule_change *change)
 {
 	struct target open = change->target;
 
-	(void)err;
 	if (change->ports.inside) {
 		revoke_host_port(edit, change);
-		return 0;
+		return;
 	}
 	change->changed = escapes_denials(edit, &open) && find_grant(&edit->rules, &open);
 	withdraw_grants(edit, &change->target);
@@ -311,5 +306,4 @@ int rules_edit_revoke(struct rules_edit *edit, struct rule_change *change, struc
 	/* Even with no grant in sight: an allowed name may lead to a revoked address. */
 	vec_push(edit->arena, &edit->rules.denials, (struct denial){ change->target, origin });
 	change->remains = find_other_port(edit, &change->target);
-	return 0;
 }

@@ -24,7 +24,7 @@ struct rules_edit rules_edit_begin(struct arena *arena, const struct egress_rule
 				   const char *saved_file);
 /* Fails, naming the rule, where the grant would have no effect. */
 int rules_edit_allow(struct rules_edit *edit, struct rule_change *change, struct err *err);
-int rules_edit_revoke(struct rules_edit *edit, struct rule_change *change, struct err *err);
+void rules_edit_revoke(struct rules_edit *edit, struct rule_change *change);
 
 /* Reads a host, or with `is_port` a [HOSTPORT:]PORT. */
 int rule_change_parse(struct arena *arena, const char *text, bool is_port,

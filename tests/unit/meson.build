@@ -5,6 +5,7 @@ foreach name, dependency : {
   'certificates': plan_dep,
   'git': git_dep,
   'select': driver_dep,
+  'trail': sandbox_dep,
   'wire': wire_dep,
   'policy': policy_dep,
   'policy_document': policy_dep,

@@ -1,0 +1,107 @@
+/* Reads the caller's own command line. Abbreviations are refused, as they are for `run`. */
+#include "cli/arguments.h"
+
+#include "base/text.h"
+#include "cli/names.h"
+#include "cli/say.h"
+
+static const struct flag {
+	const char *name, *letter;
+	const char *argument; /* with one, the field is a list; without, a switch */
+	unsigned needs;
+	size_t offset;
+} flags[] = {
+	{ "--json", "", NULL, 0, offsetof(struct arguments, json) },
+	{ "--help", "-h", NULL, 0, offsetof(struct arguments, help) },
+	{ "--follow", "-f", NULL, TAKES_FOLLOW, offsetof(struct arguments, follow) },
+	{ "--save", "", NULL, TAKES_SAVE, offsetof(struct arguments, save) },
+	{ "--host-port", "", "[HOSTPORT:]PORT", TAKES_HOST_PORT,
+	  offsetof(struct arguments, host_ports) },
+};
+
+static const struct flag *find_flag(struct arena *arena, const char *word, unsigned takes,
+				    struct err *err)
+{
+	const char *name = arena_copy(arena, word, strcspn(word, "="));
+	strings known = { 0 };
+
+	array_each(flag, flags) {
+		if (flag->needs & ~takes)
+			continue;
+		if (text_equal(name, flag->name) || text_equal(name, flag->letter))
+			return flag;
+		vec_push(arena, &known, flag->name);
+	}
+	err_set(err, 0, "unknown option '%.100s'; the nearest is %s", name,
+		text_nearest(name, &known));
+	return NULL;
+}
+
+/* Reads the option at `words`, and gives how many words it took. */
+static int read_option(struct arena *arena, char **words, unsigned takes, struct arguments *out,
+		       struct err *err)
+{
+	const struct flag *flag = find_flag(arena, words[0], takes, err);
+	const char *equals = strchr(words[0], '=');
+
+	if (!flag)
+		return -1;
+
+	void *field = (char *)out + flag->offset;
+	if (!flag->argument) {
+		*(bool *)field = true;
+		return equals ? fail(err, 0, "%s takes no value", flag->name) : 1;
+	}
+	if (!equals && (!words[1] || text_after(words[1], "--")))
+		return fail(err, 0, "%s needs a value: %s", flag->name, flag->argument);
+	vec_push(arena, (strings *)field, equals ? equals + 1 : words[1]);
+	return equals ? 1 : 2;
+}
+
+int arguments_read(struct arena *arena, char **args, unsigned takes, struct arguments *out,
+		   struct err *err)
+{
+	bool options = true;
+
+	*out = (struct arguments){ 0 };
+	for (char **word = args; *word && !out->help;) {
+		int taken = 1;
+
+		if (!options || (*word)[0] != '-' || !(*word)[1])
+			vec_push(arena, &out->operands, *word);
+		else if (text_equal(*word, "--"))
+			options = false;
+		else
+			taken = read_option(arena, word, takes, out, err);
+		if (taken < 0)
+			return fail_context(err, "argument %td", word - args + 1);
+		word += taken;
+	}
+	return 0;
+}
+
+const char *arguments_optional_name(const struct arguments *arguments, struct err *err)
+{
+	const strings *operands = &arguments->operands;
+
+	if (operands->len > 1) {
+		err_set(err, 0, "expected one NAME at most, found also '%.100s'",
+			operands->items[1]);
+		return NULL;
+	}
+	if (!operands->len)
+		return NAME_HERE;
+	return name_check(operands->items[0], err) < 0 ? NULL : operands->items[0];
+}
+
+int arguments_refuse(const char *command, const struct err *err)
+{
+	say("%s (see `hutch %s --help`)", err->text, command);
+	return STATUS_USAGE;
+}
+
+int command_failed(const struct err *err)
+{
+	say("%s", err->text);
+	return STATUS_FAILED;
+}

@@ -1,0 +1,26 @@
+/* The arguments of the subcommands that act on a sandbox, where options may come anywhere. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/err.h"
+
+/* What a subcommand takes besides --json and --help. */
+enum {
+	TAKES_FOLLOW = 1 << 0,
+	TAKES_SAVE = 1 << 1,
+	TAKES_HOST_PORT = 1 << 2,
+};
+
+struct arguments {
+	strings operands, host_ports;
+	bool json, help, follow, save;
+};
+
+int arguments_read(struct arena *arena, char **args, unsigned takes, struct arguments *out,
+		   struct err *err);
+/* For a subcommand whose one operand is an optional NAME. Gives "." for none, NULL on failure. */
+const char *arguments_optional_name(const struct arguments *arguments, struct err *err);
+
+/* These two say what is wrong, and give the exit status. */
+int arguments_refuse(const char *command, const struct err *err);
+int command_failed(const struct err *err);

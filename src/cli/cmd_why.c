@@ -1,0 +1,103 @@
+/* hutch why: the digest of an audit trail. Its text may be a sandbox's, so all of it is escaped. */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "cli/explain.h"
+#include "cli/names.h"
+#include "cli/say.h"
+#include "sandbox/trail.h"
+
+#define WHY_VERSION 1
+
+static int print_help(void)
+{
+	fputs("Usage: hutch why [NAME] [--json]\n"
+	      "\n"
+	      "Tells what a sandbox could not reach, why, and what would allow it. Without\n"
+	      "NAME, or with `.`, that is this workspace's newest sandbox, also one that has\n"
+	      "ended.\n"
+	      "\n"
+	      "Examples:\n"
+	      "  hutch why\n"
+	      "  hutch why build --json | jq -r '.denials[].flag // empty'\n",
+	      stdout);
+	return 0;
+}
+
+static int add_trail(struct digest *digest, struct trail_reader *reader, struct err *err)
+{
+	for (;;) {
+		autoarena struct arena arena = { 0 };
+		struct trail_entry entry;
+		int got = trail_next(&arena, reader, &entry, err);
+
+		if (got <= 0)
+			return got;
+		if (entry.carried || entry.line.last.kind != EVENT_NOTE)
+			digest_add(digest, &entry.line);
+	}
+}
+
+static int read_digest(const struct context *context, const char *name, blocked_list *lines,
+		       struct err *err)
+{
+	autotrail struct trail_reader reader =
+		trail_reader(trail_path(context->arena, &context->host, name));
+	struct digest digest = { 0 };
+	int result = add_trail(&digest, &reader, err);
+
+	*lines = digest_list(context->arena, &digest);
+	digest_free(&digest);
+	return result;
+}
+
+static void print_json(struct arena *arena, const struct named *sandbox, const blocked_list *lines)
+{
+	say_json(json_pack("{s:i, s:o, s:s, s:o, s:o}", "version", WHY_VERSION, "name",
+			   say_json_text(sandbox->name), "state",
+			   sandbox->record >= 0 ? "running" : "ended", "workspace",
+			   say_json_text(sandbox->workspace), "denials",
+			   explain_list_json(arena, lines)));
+}
+
+static void print_text(struct arena *arena, const struct named *sandbox, const blocked_list *lines)
+{
+	const char *name = text_escape(arena, sandbox->name);
+	const char *host = explain_first_host(arena, lines);
+	blocked_list ordered = explain_order(arena, lines);
+	bool runs = sandbox->record >= 0;
+
+	printf("%s (%s%sstarted %s, %s):%s\n", name, text_escape(arena, sandbox->program),
+	       *sandbox->program ? ", " : "", explain_time(arena, sandbox->started_ms),
+	       runs ? "running" : "ended", lines->len ? "" : " nothing was blocked");
+	vec_each(line, &ordered)
+		printf("  %s\n", text_escape(arena, explain_line(arena, line)));
+	if (host && runs)
+		printf("\n`hutch allow %s %s` allows a host at once; --save keeps it.\n", name,
+		       host);
+	else if (host)
+		printf("\n`hutch allow . --save %s` allows a host for the repository.\n", host);
+}
+
+int cmd_why(const struct context *context, char **args)
+{
+	autonamed struct named sandbox = NAMED_NONE;
+	struct arguments arguments;
+	blocked_list lines;
+	struct err err;
+
+	if (arguments_read(context->arena, args, 0, &arguments, &err) < 0)
+		return arguments_refuse("why", &err);
+	if (arguments.help)
+		return print_help();
+
+	const char *name = arguments_optional_name(&arguments, &err);
+	if (!name)
+		return arguments_refuse("why", &err);
+	if (name_resolve(context, name, CHOOSE_NEWEST, &sandbox, &err) <= 0 ||
+	    read_digest(context, sandbox.name, &lines, &err) < 0)
+		return command_failed(&err);
+	(arguments.json ? print_json : print_text)(context->arena, &sandbox, &lines);
+	return 0;
+}

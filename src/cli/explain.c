@@ -1,0 +1,229 @@
+/* Says what happened to a connection, and what to do about it. An event's text is untrusted. */
+#include "cli/explain.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "egress/target.h"
+#include "sandbox/event_json.h"
+#include "sandbox/trail.h"
+
+#define BRIEF_LINES_MAX 6
+
+static const struct {
+	const char *reason;    /* for an event without a detail */
+	const char *with_flag; /* comes before the flag */
+	const char *advice;    /* where no flag would help */
+} causes[CAUSES] = {
+	[CAUSE_NO_RULE] = { "no rule allows it", "allow it with", NULL },
+	[CAUSE_DENY_RULE] = { "it is denied", NULL, "no flag overrides a denial" },
+	[CAUSE_PROGRAM] = { "the rule is for other programs", "allow it for all programs with",
+			    "add the program to that rule's binaries" },
+	[CAUSE_PRIVATE] = { "a wildcard does not reach private addresses", "name it exactly, with",
+			    "allow it by its exact name" },
+	[CAUSE_ALLOWED_IPS] = { "its address is outside allowed_ips", NULL,
+				"add the address to that rule's allowed_ips" },
+	[CAUSE_OWN_ADDRESS] = { "it leads to this machine", "reach it as localhost, with", NULL },
+	[CAUSE_NEVER_ADDRESS] = { "its address is link-local or unroutable", NULL,
+				  "no rule can allow that" },
+	[CAUSE_OTHER_NAME] = { "the client asked for another host", NULL,
+			       "connect to that host by its own name" },
+	[CAUSE_REQUEST_RULE] = { "the request rules do not allow it", NULL,
+				 "change that rule to let it through" },
+	[CAUSE_PROTOCOL] = { "hutch cannot check this traffic", NULL, NULL },
+	[CAUSE_LIMIT] = { "a limit was reached", NULL, "`man hutch` lists the limits" },
+	[CAUSE_UPSTREAM] = { "the host could not be reached", NULL, NULL },
+	[CAUSE_UNNOTED] = { "no rule allows an address", NULL,
+			    "use the host's name, or allow its ADDRESS:PORT" },
+};
+
+static const char *const outcomes[OUTCOMES] = {
+	[OUTCOME_DENIED] = "blocked",
+	[OUTCOME_ALLOWED] = "allowed",
+	[OUTCOME_AUDITED] = "audited",
+	[OUTCOME_FAILED] = "failed",
+};
+
+static const char *place_of(struct arena *arena, const struct egress_event *event)
+{
+	const char *host = *event->host ? event->host : event->address;
+
+	if (!*host)
+		return "an address";
+	return event->port ? host_port_text(arena, host, event->port) : host;
+}
+
+static const char *subject_of(struct arena *arena, const struct egress_event *event)
+{
+	const char *place = place_of(arena, event);
+
+	switch (event->kind) {
+	case EVENT_LOOKUP:
+		return arena_printf(arena, "a lookup of %s", event->host);
+	case EVENT_DATAGRAM:
+		return arena_printf(arena, "UDP to %s", place);
+	case EVENT_HOST_PORT:
+		return arena_printf(arena, "host port %u", event->port);
+	case EVENT_PUBLISHED:
+		return arena_printf(arena, "published port %u", event->port);
+	case EVENT_SSH_AGENT:
+		return "the SSH agent";
+	default:
+		return arena_printf(arena, "%s%s%s%s", event->method, *event->method ? " " : "",
+				    place, event->path);
+	}
+}
+
+static void add_reason(struct buf *out, const struct egress_event *event)
+{
+	const char *reason = *event->detail ? event->detail : causes[event->cause].reason;
+
+	if (reason)
+		buf_printf(out, ": %s", reason);
+	if (*event->rule && !(reason && strstr(reason, event->rule)))
+		buf_printf(out, " (rule: %s)", event->rule);
+	if (*event->secret)
+		buf_printf(out, ", with the secret %s", event->secret);
+}
+
+static void add_advice(struct buf *out, const struct blocked *line)
+{
+	const struct egress_event *event = &line->last;
+	const char *advice = causes[event->cause].advice;
+
+	if (line->allowed_since)
+		buf_printf(out, "; allowed since%s%s", line->flag ? ", as it would be with " : "",
+			   line->flag ? line->flag : "");
+	else if (line->flag)
+		buf_printf(out, "; %s %s", causes[event->cause].with_flag, line->flag);
+	else if (event->outcome == OUTCOME_AUDITED)
+		buf_add_text(out, "; it went through, as the rule is not enforced");
+	else if (event->kind == EVENT_DATAGRAM)
+		buf_add_text(out, "; only TCP can be allowed");
+	else if (event->outcome == OUTCOME_DENIED && advice)
+		buf_printf(out, "; %s", advice);
+}
+
+const char *explain_line(struct arena *arena, const struct blocked *line)
+{
+	const struct egress_event *event = &line->last;
+	autobuf struct buf out = { 0 };
+
+	if (event->kind == EVENT_NOTE)
+		buf_printf(&out, "note: %s", event->detail);
+	else
+		buf_printf(&out, "%s %s", outcomes[event->outcome], subject_of(arena, event));
+	if (line->count > 1)
+		buf_printf(&out, " (%" PRIu64 " times)", line->count);
+	if (event->kind != EVENT_NOTE) {
+		add_reason(&out, event);
+		add_advice(&out, line);
+	}
+	return arena_strdup(arena, buf_text(&out));
+}
+
+const char *explain_time(struct arena *arena, uint64_t time_ms)
+{
+	time_t seconds = (time_t)(time_ms / 1000);
+	char text[64] = "";
+	struct tm parts;
+
+	if (localtime_r(&seconds, &parts))
+		strftime(text, sizeof(text), "%F %T", &parts);
+	return arena_strdup(arena, text);
+}
+
+static const char *rfc3339(struct arena *arena, uint64_t time_ms)
+{
+	time_t seconds = (time_t)(time_ms / 1000);
+	char text[64] = "";
+	struct tm parts;
+
+	if (gmtime_r(&seconds, &parts))
+		strftime(text, sizeof(text), "%FT%T", &parts);
+	return arena_printf(arena, "%s.%03uZ", text, (unsigned)(time_ms % 1000));
+}
+
+enum rank {
+	RANK_BLOCKED,
+	RANK_FAILED,
+	RANK_LOOKUP,
+	RANK_HARMLESS,
+	RANK_REST,
+	RANKS
+};
+
+static enum rank rank_of(const struct blocked *line)
+{
+	if (line->last.kind == EVENT_NOTE)
+		return RANK_REST;
+	if (line->allowed_since || line->last.outcome == OUTCOME_AUDITED)
+		return RANK_HARMLESS;
+	if (line->last.kind == EVENT_LOOKUP)
+		return RANK_LOOKUP;
+	return line->last.outcome == OUTCOME_FAILED ? RANK_FAILED : RANK_BLOCKED;
+}
+
+blocked_list explain_order(struct arena *arena, const blocked_list *lines)
+{
+	blocked_list ordered = { 0 };
+
+	for (enum rank rank = RANK_BLOCKED; rank < RANKS; rank++)
+		vec_each(line, lines)
+			if (rank_of(line) == rank)
+				vec_push(arena, &ordered, *line);
+	return ordered;
+}
+
+strings explain_briefly(struct arena *arena, const blocked_list *lines, const char *name)
+{
+	blocked_list ordered = explain_order(arena, lines);
+	size_t shown = ordered.len > BRIEF_LINES_MAX + 1 ? BRIEF_LINES_MAX : ordered.len;
+	strings brief = { 0 };
+
+	for (size_t i = 0; i < shown; i++)
+		vec_push(arena, &brief, explain_line(arena, &ordered.items[i]));
+	if (shown == ordered.len)
+		return brief;
+
+	bool overflowed = ordered.items[ordered.len - 1].last.kind == EVENT_NOTE;
+	vec_push(arena, &brief,
+		 arena_printf(arena, "and %s%zu more; see `hutch why%s%s`",
+			      overflowed ? "at least " : "", ordered.len - shown, name ? " " : "",
+			      name ? name : ""));
+	return brief;
+}
+
+const char *explain_first_host(struct arena *arena, const blocked_list *lines)
+{
+	blocked_list ordered = explain_order(arena, lines);
+
+	vec_each(line, &ordered) {
+		const char *host = digest_host_to_allow(arena, &line->last);
+
+		if (host && !line->allowed_since)
+			return host;
+	}
+	return NULL;
+}
+
+json_t *explain_json(struct arena *arena, const struct blocked *line, bool counted)
+{
+	json_t *object = json_pack("{s:s}", "time", rfc3339(arena, line->last.time_ms));
+
+	json_object_update_new(object,
+			       counted ? trail_digest_json(line) : event_to_json(&line->last));
+	if (line->flag)
+		json_object_set_new(object, "flag", json_string(line->flag));
+	return object;
+}
+
+json_t *explain_list_json(struct arena *arena, const blocked_list *lines)
+{
+	json_t *array = json_array();
+
+	vec_each(line, lines)
+		json_array_append_new(array, explain_json(arena, line, true));
+	return array;
+}

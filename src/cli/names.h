@@ -1,0 +1,33 @@
+/* From the NAME on a command line to the sandbox that it stands for. */
+#pragma once
+
+#include <stdint.h>
+
+#include "cli/commands.h"
+
+#define NAME_HERE "." /* a sandbox of the current workspace */
+
+/* Which sandboxes a verb applies to, and which of them NAME_HERE picks. */
+enum name_choice {
+	CHOOSE_SOLE_RUNNING,  /* for a verb that changes something: several are refused */
+	CHOOSE_NEWEST,        /* running, or ended with a trail */
+	CHOOSE_RUNNING_FIRST, /* the same, but an ended one only if none runs */
+};
+
+struct named {
+	const char *name;
+	const char *workspace, *program; /* empty when unknown */
+	const char *repository_dir;      /* only while it runs */
+	uint64_t started_ms;
+	int record; /* open while it runs, else -1 */
+};
+
+#define NAMED_NONE ((struct named){ .record = -1 })
+
+int name_check(const char *name, struct err *err);
+/* Gives 1; or 0 when there is none, which `err` then explains; or -1 when there are several. */
+int name_resolve(const struct context *context, const char *name, enum name_choice choice,
+		 struct named *found, struct err *err);
+void named_close(struct named *named);
+
+#define autonamed __attribute__((cleanup(named_close)))
