@@ -1,0 +1,2 @@
+# Installing packages, with every package manager that has a profile.
+profile: [npm, pip, cargo, go, apt]
