@@ -44,6 +44,9 @@ test     tool:strace             strace                    strace               
 test     tool:less               less                      less                 less
 test     tool:ssh                openssh-client            openssh-clients      openssh
 test     tool:curl               curl                      curl                 curl
+test     tool:wget               wget                      wget                 wget
+test     tool:gh                 gh                        gh                   github-cli
+test     file:/etc/ssl/certs/*   ca-certificates           ca-certificates      ca-certificates
 test     tool:openssl            openssl                   openssl              openssl
 test     tool:javac              default-jdk-headless      java-devel           jdk-openjdk
 test     tool:sshd               openssh-server            openssh-server       openssh
@@ -83,6 +86,7 @@ sign_shows() {
 	static:*) command -v "$name" && ! ldd "$(command -v "$name")" ;;
 	library:*) [[ $(gcc -print-file-name="$name") == /* ]] ;;
 	runtime:*) compgen -G "$(clang -print-resource-dir)/lib/*/libclang_rt.$name*.a" ;;
+	file:*) compgen -G "$name" ;;
 	pc:*) pkg-config --exists "$name" ;;
 	python:*) python3 -Ic "import importlib.util as u, sys; sys.exit(not u.find_spec('$name'))" ;;
 	*) false ;;
@@ -153,22 +157,22 @@ apt_install_servers() (
 )
 
 apt_install() {
-	local package all=() servers=() others=()
+	local package chosen=() servers=() others=()
 	can_be_root || die "these packages are missing, and installing them takes root or sudo:" \
 		"apt-get install $(for package; do apt_choose "$package"; done | xargs)"
 	[[ $* != *"|"* || $(apt-get indextargets) ]] || apt_update
 	for package; do
 		package=$(apt_choose "$package")
-		all+=("$package")
+		chosen+=("$package")
 		if [[ -v service_of[$package] ]]; then
 			servers+=("$package")
 		else
 			others+=("$package")
 		fi
 	done
-	say "installing ${all[*]}"
+	say "installing ${chosen[*]}"
 	# Absent or stale lists show as a failed download, before anything has changed.
-	apt_get install --no-install-recommends --download-only "${all[@]}" </dev/null &>/dev/null ||
+	apt_get install --no-install-recommends --download-only "${chosen[@]}" </dev/null &>/dev/null ||
 		apt_update
 	quietly apt_get install --no-install-recommends "${others[@]}" ||
 		die "apt could not install ${others[*]}"

@@ -6,6 +6,7 @@ import select
 import struct
 import subprocess
 import termios
+import textwrap
 import time
 from pathlib import Path
 
@@ -32,6 +33,14 @@ def processes_with(word):
         except OSError:
             pass
     return pids
+
+
+def gate_of(keeper):
+    """The pid of that process's hutch-gate, or None."""
+    for pid in Path(f"/proc/{keeper.pid}/task/{keeper.pid}/children").read_text().split():
+        if Path(f"/proc/{pid}/comm").read_text() == "hutch-gate\n":
+            return int(pid)
+    return None
 
 
 class Terminal:
@@ -204,6 +213,14 @@ class User:
         result = self.hutch("run", *flags, "python3", "-c", code, **options)
         assert result.returncode == 0, result.stderr
         return result.stdout
+
+    def client(self, code, *flags, **options):
+        """Runs Python with the functions of client.py at hand; gives the lines that it prints."""
+        return self.python(self.client_code(code), *flags, **options).splitlines()
+
+    def client_code(self, code):
+        self.write("client.py", Path(__file__).with_name("client.py").read_text())
+        return "from client import *\n" + textwrap.dedent(code)
 
     def report(self, *args, **options):
         """Runs with --report; gives the process and the report."""

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import fcntl
 import functools
+import ipaddress
 import itertools
 import json
 import os
@@ -154,27 +155,40 @@ class Internet:
     def host(self, name=None, kind="public"):
         return Host(self, name or self.unique_name(), self._take_address(kind))
 
+    def host_at(self, address):
+        """One at an IPv6 address of the test's choice, which gets a route of its own."""
+        self._lock_shared_names()
+        self._add_address(address)
+        route = [address, "via", ADDRESS_FORMS["v6"].format(2)]
+        subprocess.check_call(["ip", "route", "add", *route])
+        self.cleanup.callback(subprocess.check_call, ["ip", "route", "del", *route])
+        return Host(self, self.unique_name(), address)
+
+    def _add_address(self, address):
+        ip = ["ip", "-netns", "internet", "address"]
+        where = [str(ipaddress.ip_network(address)), "dev", "inward"]
+        subprocess.check_call([*ip, "add", *where, *(["nodad"] if ":" in address else [])])
+        self.cleanup.callback(subprocess.check_call, [*ip, "del", *where])
+
     def _take_address(self, kind):
         for number in itertools.islice(host_numbers, 255):
             address = ADDRESS_FORMS[kind].format(number)
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(self.keep(open(STATE / "locks" / address, "w")),
                             fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-        else:
-            raise RuntimeError(f"no {kind} address is free")
-        ip, where = ["ip", "-netns", "internet", "address"], [address, "dev", "inward"]
-        subprocess.check_call([*ip, "add", *where, *(["nodad"] if kind == "v6" else [])])
-        self.cleanup.callback(subprocess.check_call,
-                              [*ip, "del", address + ("/128" if kind == "v6" else "/32"),
-                               *where[1:]])
-        return address
+                self._add_address(address)
+                return address
+        raise RuntimeError(f"no {kind} address is free")
 
-    def _claim(self, name):
-        # One lock for all names that others may want: two locks could be taken in either order.
-        if self.owner not in name and not self.has_shared_names:
+    def _lock_shared_names(self):
+        """One lock for all that others may want: two could be taken in either order."""
+        if not self.has_shared_names:
             fcntl.flock(self.keep(open(STATE / "locks/names", "w")), fcntl.LOCK_EX)
             self.has_shared_names = True
+
+    def _claim(self, name):
+        if self.owner not in name:
+            self._lock_shared_names()
         self.cleanup.callback((STATE / "names" / name).unlink, missing_ok=True)
 
     def point(self, name, *addresses, stalled=False):

@@ -54,6 +54,11 @@ class Server:
         self.listener.close()
 
 
+def echo(sock):
+    while data := sock.recv(65536):
+        sock.sendall(data)
+
+
 def hello(_request):
     return 200, {}, b"hello"
 
