@@ -6,13 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+from . import egress, sections
 from .measure import Unmeasurable, say
 from .projects import Projects
-from .report import hardware, table
-from .sections import SECTIONS
+from .report import Result, hardware, table
 
 ACCOUNT = "alice"
 DEFAULT_ROUNDS = 10
+SECTIONS = [*sections.SECTIONS, *egress.SECTIONS]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -28,8 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def become_user() -> Path:
-    account = pwd.getpwnam(ACCOUNT)
+def become_user(account: pwd.struct_passwd) -> Path:
     home = Path(account.pw_dir)
     home.mkdir(0o700)
     os.chown(home, account.pw_uid, account.pw_gid)
@@ -45,20 +45,29 @@ def become_user() -> Path:
     return home
 
 
+def run(names: list[str], rounds: int) -> list[Result]:
+    account = pwd.getpwnam(ACCOUNT)
+    relays = egress.prepare(names, account)
+    projects = Projects(become_user(account))
+    results = []
+    for name in names:
+        say(name)
+        if name in egress.SECTIONS:
+            results += egress.SECTIONS[name](egress.Bench(projects.small, rounds, relays))
+        else:
+            results += sections.SECTIONS[name](projects, rounds)
+    return results
+
+
 def main() -> int:
     arguments = parse_arguments()
-    home = become_user()
-    projects = Projects(home)
-    results = []
     try:
-        for name in arguments.sections or SECTIONS:
-            say(name)
-            results.append(SECTIONS[name](projects, arguments.rounds))
+        results = run(arguments.sections or SECTIONS, arguments.rounds)
     except (Unmeasurable, subprocess.CalledProcessError) as error:
         say(str(error))
         return 125
     print(table(results))
-    print(f"\n{hardware(home)} Rounds: {arguments.rounds}.")
+    print(f"\n{hardware(Path.home())} Rounds: {arguments.rounds}.")
     return 1 if any(result.missed for result in results) else 0
 
 

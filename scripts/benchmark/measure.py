@@ -31,10 +31,10 @@ def output(command: Command, cwd: Path | None = None, env: Mapping[str, str] = {
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE).stdout
 
 
-def alternate(ours: Sampler, theirs: Sampler, rounds: int) -> tuple[Rounds, Rounds]:
-    """Each goes first in every other round, so that a drifting machine treats both alike."""
-    samples: tuple[Rounds, Rounds] = ([], [])
-    turns = [(ours, samples[0]), (theirs, samples[1])]
+def alternate(samplers: Sequence[Sampler], rounds: int) -> list[Rounds]:
+    """The order is reversed in every other round, so that a drifting machine treats all alike."""
+    samples: list[Rounds] = [[] for _ in samplers]
+    turns = list(zip(samplers, samples))
     for _ in range(rounds):
         for sampler, taken in turns:
             time.sleep(SETTLE_S)
@@ -87,3 +87,17 @@ def sandbox_pss_kib(sandbox: Command, cwd: Path) -> float:
         while time.monotonic() < deadline:
             peak = max(peak, sum(map(pss_kib, own)))
     return peak
+
+
+def gate_mib(command: Command, cwd: Path, env: Mapping[str, str], field: str) -> float:
+    """That field of the gate's /proc status, once the sandbox's command has printed a line."""
+    with subprocess.Popen(command, cwd=cwd, env={**os.environ, **env}, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as process:
+        if not process.stdout or not process.stdout.readline():
+            raise Unmeasurable(f"{shlex.join(command)} failed")
+        for pid in family(process.pid):
+            lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+            status = dict(line.split(":\t", 1) for line in lines)
+            if status["Name"] == "hutch-gate":
+                return int(status[field].split()[0]) / 1024
+    raise Unmeasurable("the sandbox has no gate")

@@ -2,6 +2,7 @@
 import os
 import platform
 import re
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,48 @@ def overall(rounds: Rounds) -> float:
     return median(chain.from_iterable(rounds))
 
 
+def amount(value: float, unit: str, sign: str = "") -> str:
+    return f"{value:{sign},.{2 if abs(value) < 100 else 0}f} {unit}"
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """A way to make one figure of hutch's and its peer's, and the most that it may be."""
+    limit: float | None = None
+
+    @abstractmethod
+    def figure(self, ours: float, theirs: float) -> float:
+        ...
+
+    @abstractmethod
+    def text(self, figure: float, unit: str) -> str:
+        ...
+
+
+class Ratio(Target):
+    def figure(self, ours: float, theirs: float) -> float:
+        return ours / theirs
+
+    def text(self, figure: float, unit: str) -> str:
+        return f"{figure:.3f}x"
+
+
+class Difference(Target):
+    def figure(self, ours: float, theirs: float) -> float:
+        return ours - theirs
+
+    def text(self, figure: float, unit: str) -> str:
+        return amount(figure, unit, "+")
+
+
+class Absolute(Target):
+    def figure(self, ours: float, theirs: float) -> float:
+        return ours
+
+    def text(self, figure: float, unit: str) -> str:
+        return amount(figure, unit)
+
+
 @dataclass(frozen=True)
 class Result:
     title: str
@@ -21,31 +64,32 @@ class Result:
     unit: str
     ours: Rounds
     theirs: Rounds
-    target: float | None
+    target: Target
 
     @property
-    def ratio(self) -> float:
-        return overall(self.ours) / overall(self.theirs)
+    def figure(self) -> float:
+        return self.target.figure(overall(self.ours), overall(self.theirs))
 
     @property
     def missed(self) -> bool:
-        return self.target is not None and self.ratio > self.target
+        return self.target.limit is not None and self.figure > self.target.limit
 
-    def amount(self, rounds: Rounds) -> str:
-        value = overall(rounds)
-        return f"{value:,.{2 if value < 100 else 0}f} {self.unit}"
+    def text(self, figure: float) -> str:
+        return self.target.text(figure, self.unit)
 
     def cells(self) -> list[str]:
-        by_round = [median(ours) / median(theirs) for ours, theirs in zip(self.ours, self.theirs)]
+        by_round = [self.target.figure(median(ours), median(theirs))
+                    for ours, theirs in zip(self.ours, self.theirs)]
         verdict = "none"
-        if self.target is not None:
-            verdict = f"{self.target:.2f}x, {'**missed**' if self.missed else 'met'}"
-        return [self.title, self.amount(self.ours), f"{self.amount(self.theirs)}, {self.peer}",
-                f"{self.ratio:.3f}x", f"{min(by_round):.2f} to {max(by_round):.2f}", verdict]
+        if self.target.limit is not None:
+            verdict = f"{self.text(self.target.limit)}, {'**missed**' if self.missed else 'met'}"
+        return [self.title, amount(overall(self.ours), self.unit),
+                f"{amount(overall(self.theirs), self.unit)}, {self.peer}", self.text(self.figure),
+                f"{self.text(min(by_round))} to {self.text(max(by_round))}", verdict]
 
 
 def table(results: list[Result]) -> str:
-    heading = ["Measure", "hutch", "Peer", "Ratio", "Ratio by round", "Target"]
+    heading = ["Measure", "hutch", "Peer", "Result", "By round", "Target"]
     rows = [heading, ["---"] * len(heading), *(result.cells() for result in results)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .measure import Command, Unmeasurable, alternate, output, sandbox_pss_kib, times_ms
 from .projects import BIG_FILES, WORKTREES, Projects
-from .report import Result
+from .report import Ratio, Result
 
 START_TARGET = 0.8
 BUILD_TARGET = 1.03
@@ -32,60 +32,61 @@ def require_launch(launch: str, cwd: Path) -> None:
 
 
 def start_up(title: str, cwd: Path, rounds: int, target: float | None = None,
-             launch: str = "mapped") -> Result:
+             launch: str = "mapped") -> list[Result]:
     def sample(sandbox: Command) -> list[float]:
         return times_ms([*sandbox, "/bin/true"], cwd, runs=50, warmup=5, env=LAUNCH_ENV[launch])
 
     require_launch(launch, cwd)
-    samples = alternate(lambda: sample(HUTCH), lambda: sample(bubblewrap(cwd)), rounds)
-    return Result(title, "bubblewrap", "ms", *samples, target)
+    ours, theirs = alternate([lambda: sample(HUTCH), lambda: sample(bubblewrap(cwd))], rounds)
+    return [Result(title, "bubblewrap", "ms", ours, theirs, Ratio(target))]
 
 
 def overhead(title: str, command: Command, cwd: Path, rounds: int, target: float,
-             runs: int) -> Result:
+             runs: int) -> list[Result]:
     def sample(sandbox: Command) -> list[float]:
         return times_ms(command, cwd, runs=runs, warmup=1, under=sandbox)
 
     require_launch("mapped", cwd)
-    samples = alternate(lambda: sample(HUTCH), lambda: sample([]), rounds)
-    return Result(title, "outside", "ms", *samples, target)
+    ours, theirs = alternate([lambda: sample(HUTCH), lambda: sample([])], rounds)
+    return [Result(title, "outside", "ms", ours, theirs, Ratio(target))]
 
 
-def start(projects: Projects, rounds: int) -> Result:
+def start(projects: Projects, rounds: int) -> list[Result]:
     return start_up("Start-up in a git checkout", projects.small, rounds, START_TARGET)
 
 
-def big(projects: Projects, rounds: int) -> Result:
+def big(projects: Projects, rounds: int) -> list[Result]:
     return start_up(f"Start-up with {BIG_FILES:,} files", projects.big, rounds, START_TARGET)
 
 
-def worktrees(projects: Projects, rounds: int) -> Result:
+def worktrees(projects: Projects, rounds: int) -> list[Result]:
     return start_up(f"Start-up with {WORKTREES} linked worktrees", projects.with_worktrees, rounds)
 
 
-def degraded(projects: Projects, rounds: int) -> Result:
+def degraded(projects: Projects, rounds: int) -> list[Result]:
     return start_up("Start-up, degraded launch", projects.small, rounds, launch="degraded")
 
 
-def build(projects: Projects, rounds: int) -> Result:
+def build(projects: Projects, rounds: int) -> list[Result]:
     make = ["make", "--always-make", f"--jobs={len(os.sched_getaffinity(0))}"]
     return overhead("C build", make, projects.c_program, rounds, BUILD_TARGET, runs=3)
 
 
-def status(projects: Projects, rounds: int) -> Result:
+def status(projects: Projects, rounds: int) -> list[Result]:
     return overhead(f"`git status` on {BIG_FILES:,} files", ["git", "status"], projects.big,
                     rounds, STATUS_TARGET, runs=5)
 
 
-def memory(projects: Projects, rounds: int) -> Result:
+def memory(projects: Projects, rounds: int) -> list[Result]:
     cwd = projects.small
     require_launch("mapped", cwd)
-    samples = alternate(lambda: [sandbox_pss_kib(HUTCH, cwd)],
-                        lambda: [sandbox_pss_kib(bubblewrap(cwd), cwd)], rounds)
-    return Result("Peak memory (PSS) while a command runs", "bubblewrap", "KiB", *samples, None)
+    ours, theirs = alternate([lambda: [sandbox_pss_kib(HUTCH, cwd)],
+                              lambda: [sandbox_pss_kib(bubblewrap(cwd), cwd)]], rounds)
+    return [Result("Peak memory (PSS) while a command runs", "bubblewrap", "KiB", ours, theirs,
+                   Ratio())]
 
 
-SECTIONS: dict[str, Callable[[Projects, int], Result]] = {
+SECTIONS: dict[str, Callable[[Projects, int], list[Result]]] = {
     section.__name__: section
     for section in (start, big, worktrees, degraded, build, status, memory)
 }
