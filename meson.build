@@ -43,7 +43,7 @@ includes = include_directories('.', 'src')
 
 # Each folder depends only on those before it.
 foreach folder : [
-  'base', 'wire', 'git', 'egress', 'policy', 'plan', 'init', 'changes', 'driver', 'sandbox', 'cli',
+  'base', 'wire', 'git', 'egress', 'policy', 'plan', 'init', 'gate', 'changes', 'driver', 'sandbox', 'cli',
 ]
   subdir('src' / folder)
 endforeach
@@ -53,6 +53,8 @@ hutch = executable('hutch', dependencies: cli_dep, install: true)
 hutch_init = executable('hutch-init', dependencies: init_dep,
   c_args: '-fPIE', pie: sanitized, link_args: sanitized ? [] : '-static-pie',
   install: true, install_dir: helper_dir)
+
+executable('hutch-gate', dependencies: gate_dep, install: true, install_dir: helper_dir)
 
 subdir('profiles')
 subdir('man')

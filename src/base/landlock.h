@@ -59,3 +59,23 @@ static inline unsigned landlock_abi(void)
 
 	return abi > 0 ? (unsigned)abi : 0;
 }
+
+/* All that an ABI can govern. */
+struct landlock_handled landlock_known(unsigned abi);
+
+static inline int landlock_create(const struct landlock_handled *handled)
+{
+	return (int)syscall(SYS_landlock_create_ruleset, handled, sizeof(*handled), 0);
+}
+
+static inline int landlock_add(int ruleset, int fd, uint64_t rights)
+{
+	struct landlock_path_rule rule = { rights, fd };
+
+	return (int)syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH, &rule, 0);
+}
+
+static inline int landlock_enter(int ruleset)
+{
+	return (int)syscall(SYS_landlock_restrict_self, ruleset, 0);
+}

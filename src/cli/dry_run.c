@@ -35,9 +35,10 @@ static struct row row_of(const struct mount_op *op)
 
 static rows rows_of(struct arena *arena, const struct sandbox_spec *spec)
 {
-	static const char *const access_names[] = {
-		[ACCESS_LIST] = "list", [ACCESS_READ] = "read", [ACCESS_WRITE] = "write"
-	};
+	static const char *const access_names[] = { [ACCESS_LIST] = "list",
+						    [ACCESS_READ] = "read",
+						    [ACCESS_WRITE] = "write",
+						    [ACCESS_CONNECT] = "connect" };
 	rows list = { 0 };
 
 	/* The root is implied, and a tree that is mounted twice for its pins is listed once. */
@@ -162,7 +163,8 @@ int dry_run(const struct context *context, const struct settings *settings, stru
 	if (plan_make(context->arena, &request, &plan, err) < 0)
 		return -1;
 	for (char **word = settings->command; *word; word++)
-		vec_push(context->arena, &command, *word);
+		vec_push(context->arena, &command,
+			 plan_without_secrets(context->arena, &plan, *word));
 	vec_each(notice, &plan.notices)
 		if (!policy->quiet)
 			say("%s", *notice);

@@ -30,8 +30,8 @@
 
 /* What the supervisor needs in its own namespace. The spawner drops them all. */
 static const unsigned long capabilities[] = {
-	CAP_CHOWN,   CAP_DAC_OVERRIDE, CAP_KILL,       CAP_SETGID,    CAP_SETUID,
-	CAP_SETPCAP, CAP_NET_ADMIN,    CAP_SYS_PTRACE, CAP_SYS_ADMIN,
+	CAP_CHOWN,     CAP_DAC_OVERRIDE,     CAP_KILL,       CAP_SETGID,    CAP_SETUID, CAP_SETPCAP,
+	CAP_NET_ADMIN, CAP_NET_BIND_SERVICE, CAP_SYS_PTRACE, CAP_SYS_ADMIN,
 };
 
 static int map_identity(const struct host *host, struct err *err)

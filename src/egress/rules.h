@@ -48,8 +48,8 @@ struct egress_rules {
 	VEC(struct endpoint) endpoints;
 	VEC(struct denial) denials;
 	VEC(struct secret) secrets;
-	strings secret_headers;           /* lower case; those beyond the usual ones */
-	VEC(struct port_pair) host_ports; /* --host-port */
+	strings secret_headers; /* lower case; those beyond the usual ones */
+	port_pairs host_ports;  /* --host-port */
 };
 
 void egress_rules_codec(struct codec *codec, struct egress_rules *rules);

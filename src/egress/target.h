@@ -30,6 +30,8 @@ struct port_pair {
 	uint32_t host, inside;
 };
 
+typedef VEC(struct port_pair) port_pairs;
+
 /* Lower case and without a final dot. NULL unless it is a host name, which an address is not. */
 const char *host_name_canonical(struct arena *arena, const char *text, size_t len);
 /* A name, a wildcard, an address or a CIDR. */

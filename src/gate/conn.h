@@ -7,7 +7,10 @@ struct conn {
 	struct gate *gate;
 	struct conn *next, **link;
 	struct arena arena; /* lasts as long as the connection, so nothing per request goes here */
+	enum event_kind kind;
 	struct flow flow;
+	const char *rule;     /* that allowed it; NULL until then */
+	uint32_t inside_port; /* of a --host-port */
 	int client, upstream; /* non-blocking sockets, closed with the connection */
 	const char *dialled;  /* the address, as text */
 	/* The upstream is an HTTP proxy, which takes targets in absolute form. */

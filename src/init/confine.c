@@ -4,25 +4,12 @@
 #include <grp.h>
 #include <limits.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "base/filter.h"
 #include "base/landlock.h"
 #include "base/scope.h"
-#include "filters.h"
-
-static int load_filter(const struct sock_filter *code, size_t len, struct err *err)
-{
-	struct sock_fprog program = { (unsigned short)len, (struct sock_filter *)code };
-
-	/* Without SPEC_ALLOW, kernels before 5.16 slow every filtered process down. */
-	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-		    &program) < 0)
-		return fail(err, errno, "load the seccomp filter");
-	return 0;
-}
 
 int confine_system_calls(bool mapped, struct err *err)
 {

@@ -12,7 +12,7 @@
 #define FILE_RIGHTS                                                                        \
 	(LANDLOCK_EXECUTE | LANDLOCK_READ_FILE | LANDLOCK_WRITE_FILE | LANDLOCK_TRUNCATE | \
 	 LANDLOCK_IOCTL_DEV)
-/* Sockets made inside the domain need no right, so no rule opens the way to the host's. */
+/* Sockets made inside the domain need no right, so no share opens the way to the host's. */
 #define NEVER_GRANTED (LANDLOCK_MAKE_CHAR | LANDLOCK_MAKE_BLOCK | LANDLOCK_RESOLVE_UNIX)
 
 struct ruleset {
@@ -22,37 +22,11 @@ struct ruleset {
 
 static struct landlock_handled handled_by(const struct sandbox_spec *spec)
 {
-	static const struct {
-		unsigned abi;
-		struct landlock_handled added;
-	} steps[] = {
-		{ 1, { .fs = LANDLOCK_FIRST_RIGHTS } },
-		{ LANDLOCK_ABI_REFER, { .fs = LANDLOCK_REFER } },
-		{ LANDLOCK_ABI_TRUNCATE, { .fs = LANDLOCK_TRUNCATE } },
-		{ LANDLOCK_ABI_TCP, { .net = LANDLOCK_NET_TCP } },
-		{ LANDLOCK_ABI_IOCTL, { .fs = LANDLOCK_IOCTL_DEV } },
-		{ LANDLOCK_ABI_SCOPES,
-		  { .scopes = LANDLOCK_SCOPE_ABSTRACT | LANDLOCK_SCOPE_SIGNALS } },
-		{ LANDLOCK_ABI_UNIX, { .fs = LANDLOCK_RESOLVE_UNIX } },
-		{ LANDLOCK_ABI_UDP, { .net = LANDLOCK_NET_UDP } },
-	};
-	struct landlock_handled handled = { 0 };
+	struct landlock_handled handled = landlock_known(spec->landlock_abi);
 
-	array_each(step, steps) {
-		if (spec->landlock_abi < step->abi)
-			break;
-		handled.fs |= step->added.fs;
-		handled.net |= step->added.net;
-		handled.scopes |= step->added.scopes;
-	}
 	if (spec->mounts.len)
 		handled.net = 0; /* the network namespace holds nothing but the sandbox */
 	return handled;
-}
-
-static int create(const struct landlock_handled *handled)
-{
-	return (int)syscall(SYS_landlock_create_ruleset, handled, sizeof(*handled), 0);
 }
 
 static int allow(const struct ruleset *ruleset, int fd, uint64_t rights)
@@ -62,11 +36,7 @@ static int allow(const struct ruleset *ruleset, int fd, uint64_t rights)
 	if (fstat(fd, &st) < 0)
 		return -1;
 	rights &= ruleset->handled & (S_ISDIR(st.st_mode) ? ~(uint64_t)NEVER_GRANTED : FILE_RIGHTS);
-
-	struct landlock_path_rule rule = { rights, fd };
-	if (!rights)
-		return 0;
-	return (int)syscall(SYS_landlock_add_rule, ruleset->fd, LANDLOCK_RULE_PATH, &rule, 0);
+	return rights ? landlock_add(ruleset->fd, fd, rights) : 0;
 }
 
 static int allow_path(const struct ruleset *ruleset, const struct access_rule *rule)
@@ -75,6 +45,10 @@ static int allow_path(const struct ruleset *ruleset, const struct access_rule *r
 
 	if (fd < 0)
 		return errno == ENOENT || errno == EACCES ? 0 : -1; /* and it is granted nothing */
+	if (rule->access == ACCESS_CONNECT)
+		return ruleset->handled & LANDLOCK_RESOLVE_UNIX
+			       ? landlock_add(ruleset->fd, fd, LANDLOCK_RESOLVE_UNIX)
+			       : 0;
 	if (rule->access == ACCESS_WRITE)
 		return allow(ruleset, fd, UINT64_MAX);
 	return allow(ruleset, fd, rule->access == ACCESS_READ ? READ_RIGHTS : LANDLOCK_READ_DIR);
@@ -93,7 +67,7 @@ static int allow_open_file(const struct ruleset *ruleset, int fd)
 int landlock_enforce(const struct sandbox_spec *spec, const int stdio[3], struct err *err)
 {
 	struct landlock_handled handled = handled_by(spec);
-	autoclose int fd = create(&handled);
+	autoclose int fd = landlock_create(&handled);
 	struct ruleset ruleset = { fd, handled.fs };
 
 	if (fd < 0)
@@ -104,7 +78,7 @@ int landlock_enforce(const struct sandbox_spec *spec, const int stdio[3], struct
 	for (int i = 0; i < 3; i++)
 		if (allow_open_file(&ruleset, stdio[i]) < 0)
 			return fail(err, errno, "grant descriptor %d through Landlock", i);
-	if (syscall(SYS_landlock_restrict_self, fd, 0) < 0)
+	if (landlock_enter(fd) < 0)
 		return fail(err, errno, "enter the Landlock domain");
 	return 0;
 }
@@ -114,13 +88,12 @@ int confine_own_signals(struct err *err)
 	/* Any domain forbids moving files between directories unless it grants that. */
 	struct landlock_handled handled = { .fs = LANDLOCK_REFER,
 					    .scopes = LANDLOCK_SCOPE_SIGNALS };
-	autoclose int fd = create(&handled);
+	autoclose int fd = landlock_create(&handled);
 
 	if (fd < 0 ||
 	    allow_path(&(struct ruleset){ fd, handled.fs },
 		       &(struct access_rule){ ACCESS_WRITE, "/" }) < 0 ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    syscall(SYS_landlock_restrict_self, fd, 0) < 0)
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || landlock_enter(fd) < 0)
 		return fail(err, errno, "scope signals through Landlock");
 	/* All of the user's processes would pay for a mistake here, so try it on the parent. */
 	if (kill(getppid(), 0) == 0 || errno != EPERM)

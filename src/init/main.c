@@ -125,11 +125,15 @@ static int build_sandbox(struct supervisor *self, bool mapped, enum failure *fai
 	if (!codec_done(&codec) || mapped != (self->spec.mounts.len > 0))
 		return fail(err, 0,
 			    "the plan is malformed; hutch and hutch-init must be of one build");
-	if (mapped && tree_build(&self->arena, &self->spec, &self->tree, failure, err) < 0)
-		return -1;
+	if (mapped) {
+		network_begin(&self->network, &self->spec, &self->keeper);
+		if (tree_build(&self->arena, &self->spec, &self->tree, failure, err) < 0 ||
+		    network_open_agent(&self->network, err) < 0)
+			return -1;
+	}
 
 	autoclose int probe = channel_take_fd(&self->keeper);
-	autoclose int cgroup = plan.number > 1 ? channel_take_fd(&self->keeper) : -1;
+	autoclose int cgroup = plan.number > 1U + mapped ? channel_take_fd(&self->keeper) : -1;
 	channel_send_fds(&self->spawner, MESSAGE_PLAN, plan.payload, plan.len,
 			 (int[]){ probe, cgroup }, cgroup < 0 ? 1 : 2);
 	return 0;
@@ -196,6 +200,7 @@ static int await_spawner(struct supervisor *self, enum failure *failure, struct 
 	if (self->spec.mounts.len && join_network(self, err) < 0)
 		return -1;
 	channel_send(&self->keeper, MESSAGE_READY, 0, answer.payload, answer.len);
+	channel_flush(&self->keeper);
 	return 0;
 }
 
@@ -211,7 +216,8 @@ static int run(struct supervisor *self, bool mapped, enum failure *failure, stru
 
 	/* The descriptor that comes with GO stays in the channel, and so open until we exit. */
 	*failure = FAILURE_RULE;
-	if (expect(self, MESSAGE_GO, &go, err) < 0)
+	if ((mapped && network_open(&self->network, err) < 0) ||
+	    expect(self, MESSAGE_GO, &go, err) < 0)
 		return -1;
 	channel_send(&self->spawner, MESSAGE_GO, 0, NULL, 0);
 	channel_flush(&self->spawner);

@@ -4,16 +4,13 @@
  */
 #include "init/spawner.h"
 
-#include <net/if.h>
-#include <sched.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 #include "base/scope.h"
 #include "base/text.h"
 #include "init/confine.h"
+#include "init/network.h"
 
 struct spawner {
 	struct arena arena;
@@ -23,19 +20,6 @@ struct spawner {
 	int probe_file, cgroup_procs;
 	int stdio[3];
 };
-
-/* The slowest namespace to make. Made here, it overlaps with the supervisor's mounts. */
-static int make_network(struct err *err)
-{
-	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-
-	if (unshare(CLONE_NEWNET) < 0)
-		return fail(err, errno, "create a network namespace");
-	autoclose int sock = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (sock < 0 || ioctl(sock, SIOCSIFFLAGS, &loopback) < 0)
-		return fail(err, errno, "bring up the loopback interface");
-	return 0;
-}
 
 static struct message expect(struct spawner *spawner, enum message_type type)
 {
@@ -154,7 +138,8 @@ void spawner_main(int supervisor_fd, bool mapped)
 		_exit(125);
 	prctl(PR_SET_NAME, "hutch-spawner");
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if ((mapped && make_network(&err) < 0) || confine_system_calls(mapped, &err) < 0)
+	/* The slowest namespace to make. Made here, it overlaps with the supervisor's mounts. */
+	if ((mapped && network_create(&err) < 0) || confine_system_calls(mapped, &err) < 0)
 		give_up(&spawner, FAILURE_HOST, &err);
 
 	receive_specs(&spawner);

@@ -16,7 +16,7 @@ enum {
 	POLL_SPAWNER,
 	POLL_SIGNALS,
 	POLL_FEED,
-	POLL_COUNT = POLL_FEED + 2
+	POLL_NETWORK = POLL_FEED + 2
 };
 
 static bool reap_one(struct supervisor *self, int flags)
@@ -121,9 +121,11 @@ static void read_signals(struct supervisor *self, int signals)
 
 static void wait_for_events(struct supervisor *self, int signals)
 {
-	struct pollfd polls[POLL_COUNT];
-	uint64_t deadline_ms = clock_earlier(self->notify.due_ms,
-					     clock_earlier(self->terminate_ms, self->kill_ms));
+	struct pollfd polls[POLL_NETWORK + NETWORK_POLLS_MAX];
+	size_t network_polls = network_prepare(&self->network, &polls[POLL_NETWORK]);
+	uint64_t deadline_ms =
+		clock_earlier(clock_earlier(self->notify.due_ms, self->network.arm_ms),
+			      clock_earlier(self->terminate_ms, self->kill_ms));
 
 	relay_prepare(&self->relay, polls);
 	polls[POLL_KEEPER] = (struct pollfd){ self->keeper.fd, channel_events(&self->keeper), 0 };
@@ -132,7 +134,8 @@ static void wait_for_events(struct supervisor *self, int signals)
 	polls[POLL_SIGNALS] = (struct pollfd){ signals, POLLIN, 0 };
 	feed_prepare(&self->feed, &polls[POLL_FEED]);
 	/* If we cannot hear the keeper, the sandbox must not go on. */
-	if (poll(polls, POLL_COUNT, self->spawner_pid ? clock_wait_ms(deadline_ms) : -1) < 0 &&
+	if (poll(polls, POLL_NETWORK + network_polls,
+		 self->spawner_pid ? clock_wait_ms(deadline_ms) : -1) < 0 &&
 	    errno != EINTR)
 		self->keeper.closed = true;
 
@@ -145,6 +148,8 @@ static void wait_for_events(struct supervisor *self, int signals)
 
 	if (polls[POLL_SIGNALS].revents)
 		read_signals(self, signals);
+	if (self->spawner_pid)
+		network_pump(&self->network, &polls[POLL_NETWORK], network_polls);
 }
 
 static int run_command(struct supervisor *self, int signals, struct err *err)
@@ -170,6 +175,7 @@ static int send_last_output(struct supervisor *self, int signals, struct err *er
 
 	channel_transfer(&self->spawner, POLLIN);
 	serve_spawner(self);
+	network_finish(&self->network);
 	channel_send(&self->keeper, MESSAGE_EXITED, (uint32_t)self->status, NULL, 0);
 	self->relay.draining = true;
 	while (!self->keeper.closed) {

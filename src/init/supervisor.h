@@ -4,6 +4,7 @@
 #include "init/command_io.h"
 #include "init/feed.h"
 #include "init/mounts.h"
+#include "init/network.h"
 
 struct supervisor {
 	struct arena arena;
@@ -17,6 +18,7 @@ struct supervisor {
 	struct feed feed;
 	struct relay relay;
 	struct notify notify;
+	struct sandbox_network network;
 	uint64_t terminate_ms, kill_ms; /* the two steps of a timeout */
 };
 

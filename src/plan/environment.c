@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "plan/view.h"
 
+#define SECRET_DISTINCT_LEN 8
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 static const char *const passed[] = {
@@ -94,6 +95,46 @@ static void pass(struct view *view, const char *name)
 		view_setenv(view, name, value);
 }
 
+/* A short value occurs in other text by chance. */
+static bool may_be_part(const struct secret *secret)
+{
+	return strlen(secret->value) >= SECRET_DISTINCT_LEN;
+}
+
+const char *plan_without_secrets(struct arena *arena, const struct plan *plan, const char *text)
+{
+	vec_each(secret, &plan->egress.secrets) {
+		autobuf struct buf clean = { 0 };
+		const char *rest = text;
+
+		for (const char *found;
+		     may_be_part(secret) && (found = strstr(rest, secret->value));) {
+			buf_printf(&clean, "%.*s%s", (int)(found - rest), rest,
+				   secret->placeholder);
+			rest = found + strlen(secret->value);
+		}
+		if (clean.len)
+			text = arena_printf(arena, "%s%s", clean.data, rest);
+	}
+	return text;
+}
+
+/* --env may pass the secret itself, or another variable that holds it. */
+static void withhold_secrets(struct view *view)
+{
+	vec_each(entry, &view->plan->env) {
+		const char *value = strchr(*entry, '=') + 1;
+		const char *name = arena_copy(view->arena, *entry, (size_t)(value - 1 - *entry));
+		const char *clean = plan_without_secrets(view->arena, view->plan, value);
+
+		vec_each(secret, &view->plan->egress.secrets)
+			if (text_equal(name, secret->name) && text_equal(value, secret->value))
+				clean = secret->placeholder;
+		if (clean != value)
+			*entry = arena_printf(view->arena, "%s=%s", name, clean);
+	}
+}
+
 void plan_environment(struct view *view)
 {
 	const char *user = view->policy->isolate_user ? "nobody" : view->host->user;
@@ -119,4 +160,6 @@ void plan_environment(struct view *view)
 		else
 			pass(view, asked->text);
 	}
+	if (view->plan->egress.secrets.len)
+		withhold_secrets(view);
 }

@@ -4,17 +4,9 @@
 #include "base/text.h"
 #include "plan/view.h"
 
+#define SSH_CONFIG "/etc/ssh/ssh_config"
 #define SSH_FILES_MAX 64
 #define SSH_FILE_MAX_BYTES ((size_t)1 << 20)
-
-static void replace_file(struct view *view, const char *path, const char *content)
-{
-	struct resolved found;
-
-	if (path_resolve(view->arena, path, &found) == 0 && view_shows(view, found.path) &&
-	    !view_can_write(view, found.path))
-		vec_push(view->arena, &view->files, (struct plan_file){ found.path, content });
-}
 
 static void add_account(struct view *view, const char *path, const char *accounts, unsigned id,
 			const char *line)
@@ -22,8 +14,8 @@ static void add_account(struct view *view, const char *path, const char *account
 	const char *separator = !*accounts || text_ends_with(accounts, "\n") ? "" : "\n";
 
 	if (!host_account_name(view->arena, accounts, id))
-		replace_file(view, path,
-			     arena_printf(view->arena, "%s%s%s\n", accounts, separator, line));
+		view_replace_file(view, path,
+				  arena_printf(view->arena, "%s%s%s\n", accounts, separator, line));
 }
 
 /* ssh, git and whoami give up on a uid without a name. */
@@ -73,16 +65,30 @@ static void copy_ssh_includes(struct view *view)
 {
 	strings files = { 0 };
 
-	vec_push(view->arena, &files, "/etc/ssh/ssh_config");
+	vec_push(view->arena, &files, SSH_CONFIG);
 	for (size_t i = 0; i < files.len && i < SSH_FILES_MAX; i++) {
 		struct bytes text;
 
 		if (file_read(view->arena, AT_FDCWD, files.items[i], SSH_FILE_MAX_BYTES, &text) < 0)
 			continue;
 		if (i > 0)
-			replace_file(view, files.items[i], text.data);
+			view_replace_file(view, files.items[i], text.data);
 		list_included(view, text.data, &files);
 	}
+}
+
+/* As the system's list, so that ssh finds it whichever home the account has. */
+static void name_known_hosts(struct view *view)
+{
+	struct bytes text;
+
+	if (file_read(view->arena, AT_FDCWD, SSH_CONFIG, SSH_FILE_MAX_BYTES, &text) == 0)
+		view_replace_file(
+			view, SSH_CONFIG,
+			arena_printf(
+				view->arena,
+				"%s\nMatch all\nGlobalKnownHostsFile /etc/ssh/ssh_known_hosts %s\n",
+				text.data, view->known_hosts));
 }
 
 void plan_etc(struct view *view)
@@ -92,4 +98,6 @@ void plan_etc(struct view *view)
 	name_the_caller(view);
 	if (view->host->uid != 0)
 		copy_ssh_includes(view);
+	if (view->known_hosts)
+		name_known_hosts(view);
 }

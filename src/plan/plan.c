@@ -149,7 +149,9 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 		return -1;
 	plan_git_settings(&view, &git_settings);
 	plan_etc(&view);
+	plan_resolver(&view);
 	plan_environment(&view);
+	plan->spec.allows_addresses = egress_rules_allow_addresses(&plan->egress);
 	plan->spec.as_root = request->host->uid == 0 && !request->policy->isolate_user;
 	plan->spec.probe_write = probe_can_write(&view);
 	return request->degraded ? plan_rules(&view, err) : plan_mounts(&view, err);

@@ -42,7 +42,7 @@ struct plan {
 	struct watch_list watch;
 	struct egress_rules egress;
 	struct gate_setup gate;
-	VEC(struct port_pair) published;
+	port_pairs published;
 	struct agent_state *agent_state; /* NULL when the policy seeds nothing and keeps no login */
 	strings make_dirs;               /* on the host, before the launch */
 	VEC(struct plan_file) files;     /* the same, for a degraded launch */
@@ -52,3 +52,5 @@ struct plan {
 /* Reads the host and changes nothing on it, except for a cache. */
 int plan_make(struct arena *arena, const struct plan_request *request, struct plan *plan,
 	      struct err *err);
+/* `text` with a placeholder for each secret's value in it; the same pointer if there was none. */
+const char *plan_without_secrets(struct arena *arena, const struct plan *plan, const char *text);

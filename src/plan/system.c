@@ -72,6 +72,7 @@ static void add_mounted_space(struct view *view)
 	view->home = host->home;
 	view->tmp_dir = "/tmp";
 	view->own_dir = "/run/hutch";
+	view->runtime_dir = runtime_dir;
 	add_private(view, SHARE_PROC, "/proc", 0);
 	add_private(view, SHARE_PTS, "/dev/pts", 0);
 	add_private(view, SHARE_SCRATCH, "/dev/shm", 0);

@@ -148,3 +148,12 @@ const char *view_own_file(struct view *view, const char *name, const char *conte
 	vec_push(view->arena, &view->files, (struct plan_file){ path, content });
 	return path;
 }
+
+void view_replace_file(struct view *view, const char *path, const char *content)
+{
+	struct resolved found;
+
+	if (path_resolve(view->arena, path, &found) == 0 && view_shows(view, found.path) &&
+	    !view_can_write(view, found.path))
+		vec_push(view->arena, &view->files, (struct plan_file){ found.path, content });
+}

@@ -62,6 +62,8 @@ struct view {
 	VEC(struct plan_file) files;
 	VEC(struct overlay) overlays;         /* not in a degraded launch */
 	const char *home, *tmp_dir, *own_dir; /* as the command sees them */
+	const char *runtime_dir;              /* the same; NULL in a degraded launch */
+	const char *known_hosts;              /* the same; set with --ssh-agent */
 	const char *global_hooks_path;        /* core.hooksPath of the user's git settings */
 	bool has_other_worktrees;
 };
@@ -96,6 +98,9 @@ void view_setenv(struct view *view, const char *name, const char *value);
 /* Adds a file to the sandbox's own directory and gives its path there. */
 const char *view_own_file(struct view *view, const char *name, const char *content);
 
+/* Lays `content` over a file of the host, if the sandbox sees that and cannot write it. */
+void view_replace_file(struct view *view, const char *path, const char *content);
+
 /* Allows HOST[:PORT]. `origin` names the rule in messages and in the audit trail. */
 int view_allow_host(struct view *view, const char *target, const char *origin, struct err *err);
 /*
@@ -122,6 +127,7 @@ int plan_agent_state(struct view *view, struct err *err);
 int plan_certificates(struct view *view, struct err *err);
 void plan_git_settings(struct view *view, struct buf *settings);
 void plan_etc(struct view *view);
+void plan_resolver(struct view *view);
 void plan_environment(struct view *view);
 int plan_mounts(struct view *view, struct err *err);
 int plan_rules(struct view *view, struct err *err);

@@ -17,7 +17,8 @@ enum {
 	POLL_CHANNEL = STREAM_COUNT,
 	POLL_WATCHER,
 	POLL_SIGNALS,
-	POLL_COUNT
+	POLL_GATEWAY,
+	POLL_COUNT = POLL_GATEWAY + GATEWAY_POLLS
 };
 
 struct loop {
@@ -60,6 +61,7 @@ static void resume(struct loop *loop)
 {
 	struct console *console = &loop->keeper->console;
 
+	gateway_resume(&loop->keeper->gateway);
 	loop->awaiting_foreground = console_update(console);
 	channel_send(loop->channel, MESSAGE_RESIZE, console_size(console), NULL, 0);
 	channel_send(loop->channel, MESSAGE_SIGNAL, SIGCONT, NULL, 0);
@@ -74,6 +76,7 @@ static void suspend(struct loop *loop, pid_t whom)
 	channel_flush(loop->channel);
 	sigemptyset(&set);
 	sigaddset(&set, SIGTSTP);
+	gateway_suspend(&loop->keeper->gateway);
 	kill(whom, SIGTSTP);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	sigprocmask(SIG_BLOCK, &set, NULL);
@@ -148,6 +151,9 @@ static int on_message(struct loop *loop, const struct message *message, struct e
 								 : CHANGE_VANISHED,
 			       keeper->plan.spec.mounts.items[message->number].path, NULL);
 		return 0;
+	case MESSAGE_UNARMED:
+	case MESSAGE_UNROUTED:
+		return gateway_hear(keeper, message, err);
 	case MESSAGE_FAILED:
 		return fail(err, 0, "%.*s", (int)message->len, message->payload);
 	default:
@@ -172,6 +178,7 @@ static int wait_for_events(struct loop *loop, int signals, struct err *err)
 	polls[POLL_WATCHER] =
 		(struct pollfd){ loop->watcher.pid ? loop->watcher.channel.fd : -1, POLLIN, 0 };
 	polls[POLL_SIGNALS] = (struct pollfd){ signals, POLLIN, 0 };
+	gateway_prepare(&loop->keeper->gateway, &polls[POLL_GATEWAY]);
 	int ready = poll(polls, POLL_COUNT, clock_wait_ms(deadline_ms));
 	if (ready < 0 && errno != EINTR)
 		return fail(err, errno, "wait for the sandbox");
@@ -189,6 +196,7 @@ static int wait_for_events(struct loop *loop, int signals, struct err *err)
 	}
 	relay_pump(&console->relay, loop->channel, polls);
 	channel_transfer(loop->channel, polls[POLL_CHANNEL].revents);
+	gateway_pump(loop->keeper, &polls[POLL_GATEWAY]);
 	return polls[POLL_WATCHER].revents
 		       ? watcher_collect(&loop->watcher, &loop->keeper->result->changes, err)
 		       : 0;
@@ -197,13 +205,22 @@ static int wait_for_events(struct loop *loop, int signals, struct err *err)
 /* Nothing that could block or suspend us comes before the watcher's start. */
 static int begin(struct loop *loop, struct err *err)
 {
-	const struct baseline *baseline = &loop->keeper->record.baseline;
+	struct keeper *keeper = loop->keeper;
+	const struct baseline *baseline = &keeper->record.baseline;
+	struct pollfd polls[] = { { loop->channel->fd, POLLIN, 0 },
+				  { keeper->gateway.link, POLLIN, 0 } };
 	struct message first;
-	bool spoke = channel_wait(loop->channel, clock_now_ms() + UNWATCHED_MS, &first);
 
-	if (baseline->roots.len && !(spoke && first.type == MESSAGE_EXITED) &&
+	poll(polls, ARRAY_LEN(polls), UNWATCHED_MS);
+	channel_transfer(loop->channel, POLLIN);
+
+	bool spoke = channel_next(loop->channel, &first);
+	if (spoke && first.type == MESSAGE_EXITED)
+		return on_message(loop, &first, err);
+	if (baseline->roots.len &&
 	    watcher_start(&loop->watcher, baseline, loop->channel->fd, err) < 0)
 		return -1;
+	gateway_open_control(keeper);
 	return spoke ? on_message(loop, &first, err) : 0;
 }
 

@@ -4,6 +4,7 @@
 #include "driver/cgroup.h"
 #include "driver/native.h"
 #include "sandbox/console.h"
+#include "sandbox/gateway.h"
 #include "sandbox/record.h"
 #include "sandbox/run.h"
 
@@ -18,6 +19,7 @@ struct keeper {
 	struct command_spec command;
 	struct console console;
 	struct native sandbox;
+	struct gateway gateway;
 	size_t changes_said;
 };
 

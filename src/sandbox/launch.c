@@ -43,7 +43,27 @@ static int make_probe_file(void)
 	return move_fd(&fd);
 }
 
-static int send_specs(struct keeper *keeper, struct err *err)
+/* The caller's shell expands "$TOKEN" before hutch can. */
+static void withhold_secrets(struct keeper *keeper)
+{
+	bool found = false;
+
+	vec_each(word, &keeper->command.argv) {
+		const char *clean = plan_without_secrets(keeper->arena, &keeper->plan, *word);
+
+		found |= clean != *word;
+		*word = clean;
+	}
+	if (found)
+		keeper_say(
+			keeper, VOICE_NOTICE,
+			"the command line held a secret's value, which other users can read; the "
+			"command gets the placeholder. Quote the variable, as in sh -c '... "
+			"$NAME'");
+}
+
+/* `link` is -1 in a degraded launch. */
+static int send_specs(struct keeper *keeper, int link, struct err *err)
 {
 	const char *cgroup = keeper->cgroup.path;
 	autoclose int probe = make_probe_file();
@@ -55,6 +75,7 @@ static int send_specs(struct keeper *keeper, struct err *err)
 
 	if (probe < 0 || (cgroup && procs < 0))
 		return fail(err, errno, "prepare the launch");
+	withhold_secrets(keeper);
 	keeper->command.env = keeper->plan.env;
 	keeper->command.cwd = keeper->plan.cwd;
 	sandbox_spec_codec(&plan_codec, &keeper->plan.spec);
@@ -63,8 +84,10 @@ static int send_specs(struct keeper *keeper, struct err *err)
 		return fail(err, 0, "the plan or the command line is over %zu MiB",
 			    CHANNEL_PAYLOAD_MAX >> 20);
 
-	channel_send_fds(&keeper->sandbox.channel, MESSAGE_PLAN, plan.data, plan.len,
-			 (int[]){ probe, procs }, cgroup ? 2 : 1);
+	const int fds[] = { link, probe, procs };
+	size_t first = link < 0;
+	channel_send_fds(&keeper->sandbox.channel, MESSAGE_PLAN, plan.data, plan.len, fds + first,
+			 (cgroup ? 3 : 2) - first);
 	channel_send_fds(&keeper->sandbox.channel, MESSAGE_COMMAND, command.data, command.len,
 			 keeper->console.passed, keeper->console.passed_count);
 	return 0;
@@ -88,17 +111,21 @@ static int prepare(struct keeper *keeper, enum native_mapping mapping, struct er
 		.run_dir = record_run_dir(keeper->arena, request->host, keeper->result->name),
 		.degraded = mapping >= NATIVE_UNMAPPED,
 		.program = request->argv[0],
+		.authority = gateway_authority,
+		.owner = keeper,
 	};
+	autoclose int link = asked.degraded ? -1 : gateway_make_link(keeper, err);
 
-	if (ensure_record(keeper, err) < 0 ||
+	if ((!asked.degraded && link < 0) || ensure_record(keeper, err) < 0 ||
 	    plan_make(keeper->arena, &asked, &keeper->plan, err) < 0 ||
 	    keeper_limit(keeper, mapping != NATIVE_BARE, err) < 0 ||
 	    make_private_files(&keeper->plan, err) < 0 || agent_state_prepare(keeper, err) < 0 ||
-	    send_specs(keeper, err) < 0)
+	    send_specs(keeper, link, err) < 0)
 		return -1;
 
 	baseline_list running = records_running(keeper->arena, &keeper->record);
 	baseline_take(keeper->arena, &keeper->plan.watch, &running, &keeper->record.baseline);
+	keeper->record.workspace = request->workspace;
 	return record_save(&keeper->record, err);
 }
 
@@ -175,7 +202,10 @@ static void try_mapped(void *self, struct attempt *attempt)
 
 static void discard(void *self)
 {
-	native_abandon(&((struct keeper *)self)->sandbox);
+	struct keeper *keeper = self;
+
+	native_abandon(&keeper->sandbox);
+	gateway_close(&keeper->gateway);
 }
 
 static int start_degraded(void *self, struct err *err)

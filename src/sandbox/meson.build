@@ -2,7 +2,7 @@ trail_sources = files('audit.c', 'control.c', 'control_client.c', 'digest.c', 'e
   'live_rules.c', 'trail.c')
 
 sandbox_lib = static_library('sandbox', trail_sources,
-  'agent_state.c', 'console.c', 'keeper.c', 'launch.c', 'limits.c', 'record.c', 'run.c', 'state.c', 'watcher.c',
+  'agent_state.c', 'console.c', 'gateway.c', 'keeper.c', 'publish.c', 'launch.c', 'limits.c', 'record.c', 'run.c', 'state.c', 'watcher.c',
   dependencies: [changes_dep, driver_dep])
 sandbox_dep = declare_dependency(link_with: sandbox_lib,
   dependencies: [changes_dep, driver_dep, policy_dep])

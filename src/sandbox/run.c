@@ -69,8 +69,12 @@ static int launch_and_serve(struct keeper *keeper, int signals, struct err *err)
 	vec_each(notice, &keeper->plan.notices)
 		keeper_say(keeper, VOICE_NOTICE, *notice);
 
+	if (gateway_begin(keeper, err) < 0)
+		return -1;
+
 	int served = keeper_serve(keeper, signals, err);
 	console_release(&keeper->console);
+	gateway_finish(keeper, served == 0 && result->cause == RUN_EXITED);
 	agent_state_finish(keeper);
 	return settle(keeper, served, err);
 }
@@ -82,6 +86,7 @@ int sandbox_run(struct arena *arena, const struct run_request *request, struct r
 	struct keeper keeper = { .arena = arena,
 				 .request = request,
 				 .result = result,
+				 .gateway.link = -1,
 				 .command.timeout_ms = policy->limits.timeout_ms };
 	autoclose int signals = keeper_take_signals(err);
 
@@ -97,6 +102,7 @@ int sandbox_run(struct arena *arena, const struct run_request *request, struct r
 
 	int outcome = launch_and_serve(&keeper, signals, err);
 	console_close(&keeper.console);
+	gateway_close(&keeper.gateway);
 	native_stop(&keeper.sandbox);
 	record_finish(&keeper.record, false);
 	if (outcome < 0)

@@ -16,11 +16,12 @@
 
 enum message_type {
 	/* Inward. */
-	MESSAGE_PLAN = 1, /* a sandbox_spec; the probe file, then the cgroup if there is one */
-	MESSAGE_COMMAND,  /* a command_spec; each standard descriptor that is passed */
-	MESSAGE_GO,       /* run it; a descriptor to hold until the sandbox is empty */
-	MESSAGE_SIGNAL,   /* number: the signal */
-	MESSAGE_RESIZE,   /* number: rows << 16 | columns */
+	MESSAGE_PLAN =
+		1,       /* a sandbox_spec; the link if it has mounts, the probe file, any cgroup */
+	MESSAGE_COMMAND, /* a command_spec; each standard descriptor that is passed */
+	MESSAGE_GO,      /* run it; a descriptor to hold until the sandbox is empty */
+	MESSAGE_SIGNAL,  /* number: the signal */
+	MESSAGE_RESIZE,  /* number: rows << 16 | columns */
 	/* Outward. */
 	MESSAGE_READY,          /* confined; the payload is the probe's marker */
 	MESSAGE_FAILED,         /* number: an enum failure; the payload says why */
@@ -31,12 +32,27 @@ enum message_type {
 	MESSAGE_VANISHED, /* number: the mount that was dropped, with nothing left to put it on */
 	MESSAGE_CHANGED,  /* from the watcher; number: the kind of change */
 	MESSAGE_TIMED_OUT,
-	MESSAGE_EXITED, /* number: the wait status; no process is left, but output may be */
+	MESSAGE_UNARMED,  /* number: errno; the firewall could not be set up */
+	MESSAGE_UNROUTED, /* a connection was refused before it was */
+	MESSAGE_EXITED,   /* number: the wait status; no process is left, but output may be */
 	/* Either way. The number is the stream's. */
 	MESSAGE_DATA,
 	MESSAGE_CREDIT, /* the payload counts the bytes that were written out */
 	MESSAGE_END,    /* no more data */
 	MESSAGE_REFUSE, /* nobody reads any more */
+	/*
+	 * With the gate, which also takes a PLAN (a gate_setup and the rules; the link) and an END
+	 * (number: milliseconds of grace), and says READY (with any certificate), FAILED and END.
+	 */
+	MESSAGE_RULES,
+	MESSAGE_LISTENER,
+	MESSAGE_EVENT,
+	MESSAGE_DONE,
+	/* What the gate may ask of the supervisor, which answers DONE, or FAILED with an errno. */
+	MESSAGE_FIND_HOLDERS, /* a holders_query */
+	MESSAGE_CONNECT,      /* number: a port on the sandbox's loopback; DONE brings the socket */
+	MESSAGE_LISTEN,       /* number: the same; LISTENERs come first */
+	MESSAGE_REDIRECT_ALL,
 };
 
 enum failure {

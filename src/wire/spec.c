@@ -2,6 +2,7 @@
 #include "wire/spec.h"
 
 #include "base/path.h"
+#include "wire/link.h"
 
 bool command_has_terminal(const struct command_spec *command)
 {
@@ -43,6 +44,12 @@ void sandbox_spec_codec(struct codec *codec, struct sandbox_spec *spec)
 	codec_bool(codec, &spec->probe_write);
 	codec_u64(codec, &spec->data_bytes);
 	codec_u64(codec, &spec->processes);
+	codec_bool(codec, &spec->allows_addresses);
+	codec_list(codec, &spec->host_ports);
+	codec->failed |= spec->host_ports.len > LINK_PORTS_MAX;
+	vec_each(port, &spec->host_ports)
+		codec_u32(codec, port);
+	codec_text(codec, &spec->ssh_agent);
 }
 
 void command_spec_codec(struct codec *codec, struct command_spec *command)

@@ -6,6 +6,7 @@
 #include "wire/codec.h"
 
 #define ISOLATED_ID 65534 /* the uid and gid of --isolate-user */
+#define NETWORK_NEEDS "the kernel needs nftables with its NAT, redir, reject and log modules"
 #define PROBE_CONTENT "hutch probe\n"
 
 enum mount_kind {
@@ -44,7 +45,8 @@ struct mount_op {
 enum access {
 	ACCESS_LIST,
 	ACCESS_READ,
-	ACCESS_WRITE
+	ACCESS_WRITE,
+	ACCESS_CONNECT /* to a socket that the supervisor made */
 };
 
 struct access_rule {
@@ -60,6 +62,9 @@ struct sandbox_spec {
 	bool as_root;                   /* the command owns root's files */
 	bool probe_write;               /* the probe must write in the working directory, too */
 	uint64_t data_bytes, processes; /* resource limits; zero is none */
+	bool allows_addresses;          /* so the network is armed before the command starts */
+	VEC(uint32_t) host_ports;       /* where to listen for them */
+	const char *ssh_agent;          /* the same; empty for none */
 };
 
 enum stdio_kind {

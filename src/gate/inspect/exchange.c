@@ -74,7 +74,7 @@ static struct verdict server_failure(const char *detail)
 				 .detail = detail };
 }
 
-static void begin_body(struct session *session, struct message *message, enum framing framing,
+static void begin_body(struct session *session, struct http_message *message, enum framing framing,
 		       uint64_t length)
 {
 	bool from_server = message == &session->exchange.response;
@@ -372,7 +372,7 @@ static void cut_response(struct session *session, const char *detail)
 
 static bool step_response_body(struct session *session)
 {
-	struct message *response = &session->exchange.response;
+	struct http_message *response = &session->exchange.response;
 	enum body_state state = body_move(&response->body);
 
 	if (state == BODY_MALFORMED) {

@@ -18,7 +18,7 @@ enum part {
 	PART_DONE,
 };
 
-struct message {
+struct http_message {
 	enum part part;
 	size_t scanned; /* of the head */
 	struct body body;
@@ -26,7 +26,7 @@ struct message {
 
 /* One request and its response. The next request waits until both are done. */
 struct exchange {
-	struct message request, response;
+	struct http_message request, response;
 	struct buf method, path; /* for events */
 	struct mask mask;
 	bool may_upgrade, only_websocket, upgraded;

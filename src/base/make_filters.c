@@ -1,12 +1,13 @@
 /*
- * A build-time program: prints the seccomp filters as C arrays, so that hutch-init needs no
- * library and a launch compiles nothing. The filters name what is denied and stay small, because
- * the kernel's time to load one grows with its length.
+ * A build-time program: prints the seccomp filters as C arrays, so that no helper needs a
+ * library and a launch compiles nothing. The sandbox's filters name what is denied and stay small,
+ * because the kernel's time to load one grows with its length. The gate's names what is allowed.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <linux/sockios.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stddef.h>
@@ -25,6 +26,12 @@
 #define LAST_KNOWN_CALL 466
 #define LAST_BEFORE_FCHMODAT2 451 /* which older libseccomp releases cannot name */
 #define LAST_GENERIC_CALL 0xffff  /* Arm numbers its private calls above this */
+
+#ifdef __s390__
+#define CLONE_FLAGS_INDEX 1
+#else
+#define CLONE_FLAGS_INDEX 0
+#endif
 
 /* The kernel reads an int, so the upper half of the register must not decide. */
 /* clang-format off */
@@ -84,11 +91,7 @@ static const struct {
 	struct scmp_arg_cmp when;
 } denied_when[] = {
 	{ BOTH, EPERM, "unshare", BITS_ARE(0, CLONE_NEWUSER, CLONE_NEWUSER) },
-#ifdef __s390__
-	{ BOTH, EPERM, "clone", BITS_ARE(1, CLONE_NEWUSER, CLONE_NEWUSER) },
-#else
-	{ BOTH, EPERM, "clone", BITS_ARE(0, CLONE_NEWUSER, CLONE_NEWUSER) },
-#endif
+	{ BOTH, EPERM, "clone", BITS_ARE(CLONE_FLAGS_INDEX, CLONE_NEWUSER, CLONE_NEWUSER) },
 	/* Typing into a terminal. */
 	{ BOTH, EPERM, "ioctl", INT_IS(1, TIOCSTI) },
 	{ BOTH, EPERM, "ioctl", INT_IS(1, TIOCLINUX) },
@@ -124,6 +127,106 @@ static const struct {
 	{ SETUID, EPERM, "mknodat", BITS_ARE(2, S_ISUID, S_ISUID) },
 };
 
+/* All others answer ENOSYS, which name services take more calmly than a signal. */
+static const char *const gate_calls[] = {
+	"accept4",
+	"access",
+	"bind",
+	"brk",
+	"clock_getres",
+	"clock_gettime",
+	"clock_gettime64",
+	"clock_nanosleep",
+	"close",
+	"connect",
+	"epoll_create1",
+	"epoll_ctl",
+	"epoll_pwait",
+	"epoll_wait",
+	"exit",
+	"exit_group",
+	"faccessat",
+	"faccessat2",
+	"fcntl",
+	"fcntl64",
+	"fstat",
+	"fstat64",
+	"fstatat64",
+	"fstatfs",
+	"futex",
+	"futex_time64",
+	"getdents64",
+	"getegid",
+	"geteuid",
+	"getgid",
+	"getpeername",
+	"getpid",
+	"getrandom",
+	"getsockname",
+	"getsockopt",
+	"gettid",
+	"gettimeofday",
+	"getuid",
+	"_llseek",
+	"lseek",
+	"madvise",
+	"mmap",
+	"mmap2",
+	"mprotect",
+	"mremap",
+	"munmap",
+	"newfstatat",
+	"pipe2",
+	"poll",
+	"ppoll",
+	"pread64",
+	"read",
+	"readlink",
+	"readlinkat",
+	"readv",
+	"recv",
+	"recvfrom",
+	"recvmsg",
+	"restart_syscall",
+	"rseq",
+	"rt_sigaction",
+	"rt_sigprocmask",
+	"rt_sigreturn",
+	"sched_getaffinity",
+	"sched_yield",
+	"send",
+	"sendmmsg",
+	"sendmsg",
+	"sendto",
+	"set_robust_list",
+	"setsockopt",
+	"shutdown",
+	"sigaltstack",
+	"splice",
+	"stat",
+	"statx",
+	"sysinfo",
+	"time",
+	"uname",
+	"write",
+	"writev",
+};
+
+static const struct {
+	const char *name;
+	struct scmp_arg_cmp when;
+} gate_calls_when[] = {
+	{ "clone", BITS_ARE(CLONE_FLAGS_INDEX, CLONE_THREAD, CLONE_THREAD) },
+	{ "ioctl", INT_IS(1, FIONREAD) },
+	{ "ioctl", INT_IS(1, SIOCOUTQ) },
+	{ "ioctl", INT_IS(1, SIOCOUTQNSD) },
+	{ "openat", BITS_ARE(2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY) },
+	{ "socket", INT_IS(0, AF_INET) },
+	{ "socket", INT_IS(0, AF_INET6) },
+	{ "socket", INT_IS(0, AF_NETLINK) },
+	{ "socket", INT_IS(0, AF_UNIX) },
+};
+
 static void check(int result, const char *what)
 {
 	if (result < 0) {
@@ -132,15 +235,13 @@ static void check(int result, const char *what)
 	}
 }
 
-static void deny(scmp_filter_ctx filter, int error, const char *name,
-		 const struct scmp_arg_cmp *when)
+static void add_rule(scmp_filter_ctx filter, uint32_t action, const char *name,
+		     const struct scmp_arg_cmp *when)
 {
 	int call = seccomp_syscall_resolve_name(name);
 
 	check(call == __NR_SCMP_ERROR ? -ENOSYS : 0, name);
-	check(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO((unsigned)error), call, when ? 1 : 0,
-				     when),
-	      name);
+	check(seccomp_rule_add_array(filter, action, call, when ? 1 : 0, when), name);
 }
 
 /* The mode counts only when a file is made; otherwise its register holds anything. */
@@ -161,38 +262,29 @@ static void print_code(const struct sock_filter *code)
 	printf("\t{ %#x, %u, %u, %#x },\n", code->code, code->jt, code->jf, code->k);
 }
 
-static void print_filter(const char *name, unsigned which)
+static scmp_filter_ctx new_filter(uint32_t otherwise)
 {
-	unsigned last_known = which == SETUID ? LAST_BEFORE_FCHMODAT2 : LAST_KNOWN_CALL;
+	scmp_filter_ctx filter = seccomp_init(otherwise);
+
+	check(filter ? 0 : -ENOMEM, "to start");
+	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)),
+	      "an action");
+	check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "a binary tree");
+	return filter;
+}
+
+static void print_compiled(const char *name, scmp_filter_ctx filter, unsigned last_known)
+{
 	const struct sock_filter unknown_calls[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, last_known, 0, 2),
 		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, LAST_GENERIC_CALL, 1, 0),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
 	};
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 	int compiled = memfd_create("filter", MFD_CLOEXEC);
 	struct sock_filter code;
 
-	check(filter && compiled >= 0 ? 0 : -ENOMEM, "to start");
-	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)),
-	      "an action");
-	check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "a binary tree");
-	if (seccomp_arch_native() == SCMP_ARCH_X86_64)
-		check(seccomp_arch_add(filter, SCMP_ARCH_X86), "32-bit programs");
-	array_each(group, denied)
-		for (const char *const *call = group->names; *call && group->filters & which;
-		     call++)
-			deny(filter, group->error, *call, NULL);
-	array_each(rule, denied_when)
-		if (rule->filters & which)
-			deny(filter, rule->error, rule->name, &rule->when);
-	if (which == SETUID) {
-		deny_setuid_creation(filter, SCMP_SYS(open), 1);
-		deny_setuid_creation(filter, SCMP_SYS(openat), 2);
-	}
 	check(seccomp_export_bpf(filter, compiled), "to compile");
-
 	printf("static const struct sock_filter %s[] = {\n", name);
 	array_each(first, unknown_calls)
 		print_code(first);
@@ -204,6 +296,38 @@ static void print_filter(const char *name, unsigned which)
 	seccomp_release(filter);
 }
 
+static void print_filter(const char *name, unsigned which)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+
+	if (seccomp_arch_native() == SCMP_ARCH_X86_64)
+		check(seccomp_arch_add(filter, SCMP_ARCH_X86), "32-bit programs");
+	array_each(group, denied)
+		for (const char *const *call = group->names; *call && group->filters & which;
+		     call++)
+			add_rule(filter, SCMP_ACT_ERRNO((unsigned)group->error), *call, NULL);
+	array_each(rule, denied_when)
+		if (rule->filters & which)
+			add_rule(filter, SCMP_ACT_ERRNO((unsigned)rule->error), rule->name,
+				 &rule->when);
+	if (which == SETUID) {
+		deny_setuid_creation(filter, SCMP_SYS(open), 1);
+		deny_setuid_creation(filter, SCMP_SYS(openat), 2);
+	}
+	print_compiled(name, filter, which == SETUID ? LAST_BEFORE_FCHMODAT2 : LAST_KNOWN_CALL);
+}
+
+static void print_gate_filter(void)
+{
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ERRNO(ENOSYS));
+
+	array_each(call, gate_calls)
+		add_rule(filter, SCMP_ACT_ALLOW, *call, NULL);
+	array_each(rule, gate_calls_when)
+		add_rule(filter, SCMP_ACT_ALLOW, rule->name, &rule->when);
+	print_compiled("filter_gate", filter, LAST_KNOWN_CALL);
+}
+
 int main(void)
 {
 	puts("/* Made by make_filters.c. */");
@@ -213,5 +337,6 @@ int main(void)
 	print_filter("filter_unmapped", UNMAPPED);
 	print_filter("filter_openat2", OPENAT2);
 	print_filter("filter_setuid", SETUID);
+	print_gate_filter();
 	return fflush(stdout) == 0 ? 0 : 1;
 }

@@ -1,0 +1,39 @@
+/* The first decision on a connection, for which the supervisor may have to say who made it. */
+#include "gate/link.h"
+#include "gate/stages.h"
+
+static void decide(struct conn *conn)
+{
+	autoarena struct arena arena = { 0 };
+	struct verdict verdict = decide_flow(&arena, &conn->gate->rules, &conn->flow);
+
+	if (verdict.outcome == OUTCOME_DENIED) {
+		conn_refuse(conn, verdict);
+		return;
+	}
+	conn->rule = arena_strdup(&conn->arena, verdict.rule ? verdict.rule : "");
+	dial_start(conn);
+}
+
+static void on_holders(void *owner, struct link_answer *answer)
+{
+	struct conn *conn = owner;
+	struct codec codec = codec_reader(&conn->arena, answer->payload, answer->len);
+
+	codec_list(&codec, &conn->flow.holders);
+	vec_each(programs, &conn->flow.holders)
+		codec_strings(&codec, programs);
+	if (!codec_done(&codec))
+		conn->flow.holders.len = 0;
+	decide(conn);
+}
+
+void admit_start(struct conn *conn, const struct holders_query *query)
+{
+	if (flow_needs_holders(&conn->gate->rules, &conn->flow))
+		conn_ask(conn, (struct link_request){ .type = MESSAGE_FIND_HOLDERS,
+						      .query = *query,
+						      .done = on_holders });
+	else
+		decide(conn);
+}

@@ -1,0 +1,82 @@
+/* Has the supervisor prepare for new rules, step by step, and then goes by them. */
+#include "gate/change.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "gate/listeners.h"
+#include "gate/stages.h"
+
+struct change {
+	struct gate *gate;
+	struct arena arena;
+	struct egress_rules rules;
+	struct link_request request;
+};
+
+static void end(struct change *change, const struct err *err)
+{
+	struct gate *gate = change->gate;
+
+	if (!err) {
+		struct arena old = gate->rules_arena;
+
+		gate->rules = change->rules;
+		gate->rules_arena = change->arena;
+		change->arena = old;
+		conns_review(gate);
+	}
+	listeners_review(gate);
+	if (err)
+		channel_send_failure(&gate->keeper, FAILURE_RULE, err);
+	else
+		channel_send(&gate->keeper, MESSAGE_DONE, 0, NULL, 0);
+	channel_flush(&gate->keeper);
+	arena_free(&change->arena);
+	free(change);
+}
+
+static void on_answer(void *owner, struct link_answer *answer)
+{
+	struct change *change = owner;
+	struct link_request *request = &change->request;
+	struct err err;
+
+	if (answer->error) {
+		if (request->type == MESSAGE_LISTEN)
+			err_set(&err, answer->error, "listen on port %u in the sandbox",
+				request->number);
+		else
+			err_set(&err, answer->error, "change the sandbox's firewall");
+		end(change, &err);
+		return;
+	}
+	vec_each(pair, &change->rules.host_ports) {
+		if (!listeners_have_host_port(change->gate, pair->inside)) {
+			request->type = MESSAGE_LISTEN;
+			request->number = pair->inside;
+			link_ask(change->gate, request);
+			return;
+		}
+	}
+	end(change, NULL);
+}
+
+void change_start(struct gate *gate, const struct message *message)
+{
+	struct change *change = must_realloc(NULL, sizeof(*change));
+
+	*change = (struct change){ .gate = gate };
+
+	struct codec codec = codec_reader(&change->arena, message->payload, message->len);
+	egress_rules_codec(&codec, &change->rules);
+	if (!codec_done(&codec)) {
+		end(change, &(struct err){ .text = "the rules are malformed" });
+		return;
+	}
+	/* Clients may still hold the address that a name got while it was denied. */
+	change->request = (struct link_request){ .type = MESSAGE_REDIRECT_ALL,
+						 .done = on_answer,
+						 .owner = change };
+	link_ask(gate, &change->request);
+}

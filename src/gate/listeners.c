@@ -1,0 +1,163 @@
+/* Accepts connections and gives each to its first stage. A listener serves a few at a turn. */
+#include "gate/listeners.h"
+
+#include <event2/event_struct.h>
+#include <string.h>
+
+#include <linux/netfilter_ipv4.h>
+
+#include "base/scope.h"
+#include "gate/names.h"
+#include "gate/stages.h"
+
+#define PER_TURN 32
+#define AT_FINISH 65536
+#define STARVED_PAUSE_US 100000
+
+struct served {
+	struct gate *gate;
+	struct listener listener;
+	struct event event;
+	struct served *next;
+};
+
+struct flow gate_flow_to(struct gate *gate, const struct address *address, uint32_t port)
+{
+	struct flow flow = { .name = names_find(gate->names, address), .port = port };
+
+	if (!flow.name)
+		flow.address = *address;
+	return flow;
+}
+
+/* IPv6 has the same number for the option. */
+static void accept_redirected(struct gate *gate, int fd, const union socket_address *peer)
+{
+	union socket_address original;
+	struct address address, source;
+	struct holders_query query;
+
+	if (getsockopt(fd, peer->any.sa_family == AF_INET ? SOL_IP : SOL_IPV6, SO_ORIGINAL_DST,
+		       &original, &(socklen_t){ sizeof(original) }) < 0 ||
+	    !address_from_socket(&original.any, &address, &query.port) ||
+	    !address_from_socket(&peer->any, &source, &query.source_port)) {
+		close(fd);
+		return;
+	}
+	memcpy(query.address, address.bytes, sizeof(query.address));
+
+	struct conn *conn =
+		conn_open(gate, EVENT_CONNECT, fd, gate_flow_to(gate, &address, query.port));
+	if (conn)
+		admit_start(conn, &query);
+}
+
+static void accept_local(const struct served *served, int fd)
+{
+	static const struct {
+		enum event_kind kind;
+		const char *host;
+		void (*start)(struct conn *conn);
+	} ways[] = {
+		[LISTENER_HOST_PORT] = { EVENT_HOST_PORT, "localhost", host_port_start },
+		[LISTENER_SSH_AGENT] = { EVENT_SSH_AGENT, "", ssh_agent_start },
+		[LISTENER_PUBLISHED] = { EVENT_PUBLISHED, "localhost", published_start },
+	};
+	__auto_type way = &ways[served->listener.kind];
+	struct conn *conn =
+		conn_open(served->gate, way->kind, fd,
+			  (struct flow){ .name = way->host, .port = served->listener.port });
+
+	if (conn)
+		way->start(conn);
+}
+
+static bool serve_one(const struct served *served)
+{
+	union socket_address peer = { 0 };
+	int fd = served->listener.fd;
+
+	if (served->listener.kind == LISTENER_DNS)
+		return resolver_serve(served->gate, fd);
+	if (served->listener.kind == LISTENER_REFUSALS)
+		return refusals_serve(served->gate, fd);
+
+	fd = accept4(fd, &peer.any, &(socklen_t){ sizeof(peer) }, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (fd >= 0 && served->listener.kind == LISTENER_REDIRECTED)
+		accept_redirected(served->gate, fd, &peer);
+	else if (fd >= 0)
+		accept_local(served, fd);
+	return fd >= 0;
+}
+
+static void on_readable(int fd, short what, void *argument);
+
+static void watch(struct served *served, int fd, short what, const struct timeval *pause)
+{
+	conn_cancel(&served->event);
+	event_assign(&served->event, served->gate->base, fd, what, on_readable, served);
+	event_add(&served->event, pause);
+}
+
+static void on_readable(int fd, short what, void *argument)
+{
+	struct served *served = argument;
+
+	if (what & EV_TIMEOUT)
+		watch(served, served->listener.fd, EV_READ | EV_PERSIST, NULL);
+	for (int turn = 0; turn < PER_TURN; turn++) {
+		if (serve_one(served))
+			continue;
+		/* The listener stays readable, and we would spin. */
+		if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+			watch(served, -1, 0, &(struct timeval){ .tv_usec = STARVED_PAUSE_US });
+		return;
+	}
+}
+
+void listeners_add(struct gate *gate, const struct listener *listener)
+{
+	struct served *served = must_realloc(NULL, sizeof(*served));
+
+	*served = (struct served){ .gate = gate, .listener = *listener, .next = gate->listeners };
+	gate->listeners = served;
+	watch(served, listener->fd, EV_READ | EV_PERSIST, NULL);
+}
+
+static void drop(struct served **place)
+{
+	struct served *served = *place;
+
+	*place = served->next;
+	event_del(&served->event);
+	close(served->listener.fd);
+	free(served);
+}
+
+bool listeners_have_host_port(const struct gate *gate, uint32_t inside_port)
+{
+	for (const struct served *served = gate->listeners; served; served = served->next)
+		if (served->listener.kind == LISTENER_HOST_PORT &&
+		    served->listener.port == inside_port)
+			return true;
+	return false;
+}
+
+void listeners_review(struct gate *gate)
+{
+	for (struct served **place = &gate->listeners; *place;) {
+		const struct listener *listener = &(*place)->listener;
+
+		if (listener->kind == LISTENER_HOST_PORT && !gate_host_port(gate, listener->port))
+			drop(place);
+		else
+			place = &(*place)->next;
+	}
+}
+
+void listeners_finish(struct gate *gate)
+{
+	for (; gate->listeners; drop(&gate->listeners))
+		for (int turn = 0; turn < AT_FINISH && serve_one(gate->listeners);)
+			turn++;
+}

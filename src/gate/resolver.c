@@ -1,0 +1,58 @@
+/*
+ * The sandbox's resolver. It asks nobody, so a lookup carries nothing out. Denied names get an
+ * address too: only the connection that follows tells which port the user would have to allow.
+ */
+#include <errno.h>
+
+#include "base/text.h"
+#include "gate/dns.h"
+#include "gate/listeners.h"
+#include "gate/names.h"
+
+static bool in_domain(const char *name, const char *dotted_domain)
+{
+	return text_equal(name, dotted_domain + 1) || text_ends_with(name, dotted_domain);
+}
+
+/* Programs look up the machine's own name to learn where they are, not to go out. */
+static bool is_sandbox_itself(const struct gate *gate, const char *name, bool allowed)
+{
+	return in_domain(name, ".localhost") ||
+	       (!allowed && strcasecmp(name, gate->host_name) == 0);
+}
+
+static bool find_address(struct gate *gate, struct dns_query *query, struct address *address)
+{
+	bool allowed = decide_name(&gate->rules, query->name);
+
+	if (is_sandbox_itself(gate, query->name, allowed))
+		return address_parse(query->type == DNS_TYPE_A ? "127.0.0.1" : "::1", address);
+	if (!allowed && (in_domain(query->name, ".invalid") || in_domain(query->name, ".arpa"))) {
+		query->code = DNS_NO_SUCH_NAME;
+		return false;
+	}
+	if (names_assign(gate->names, query->name, allowed, address) && !allowed)
+		gate_report_denied(gate, EVENT_LOOKUP,
+				   &(struct flow){ .name = query->name, .port = HTTPS_PORT });
+	return true;
+}
+
+bool resolver_serve(struct gate *gate, int fd)
+{
+	autoarena struct arena arena = { 0 };
+	autobuf struct buf answer = { 0 };
+	uint8_t packet[DNS_QUERY_MAX_BYTES];
+	union socket_address client;
+	socklen_t client_len = sizeof(client);
+	ssize_t len = recvfrom(fd, packet, sizeof(packet), 0, &client.any, &client_len);
+	struct dns_query query;
+	struct address address;
+
+	if (len < 0 || !dns_parse(&arena, packet, (size_t)len, &query))
+		return len >= 0;
+
+	bool found = query.code == DNS_OK && find_address(gate, &query, &address);
+	dns_answer(&query, found ? &address : NULL, &answer);
+	sendto(fd, answer.data, answer.len, 0, &client.any, client_len);
+	return true;
+}

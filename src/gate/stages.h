@@ -1,0 +1,35 @@
+/* The stages of a connection, in their order. Each takes the connection over. */
+#pragma once
+
+#include "gate/conn.h"
+#include "gate/link.h"
+
+/* Decides on a connection that was redirected to us. */
+void admit_start(struct conn *conn, const struct holders_query *query);
+/* Resolves, checks and dials the flow's destination, or goes through the host's proxy. */
+void dial_start(struct conn *conn);
+/* Waits for the first bytes, checks the name in them, and chooses how to carry the rest. */
+void sniff_start(struct conn *conn);
+void tunnel_start(struct conn *conn);
+
+/* For the connections that the user's options lead between the sandbox and the host itself. */
+void host_port_start(struct conn *conn);
+void published_start(struct conn *conn);
+void ssh_agent_start(struct conn *conn);
+
+/* A stage that only waits for the supervisor. The request's owner is the connection. */
+void conn_ask(struct conn *conn, struct link_request request);
+void conn_report_allowed(const struct conn *conn);
+/* Reports a failure to reach the destination, and resets the connection. */
+void conn_fail(struct conn *conn, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Calls `ready` with the connection once, when `fd` is ready or after `seconds`, if not 0. */
+void conn_await(struct conn *conn, struct event *event, int fd, short what, unsigned seconds,
+		event_callback_fn ready);
+/* For an event that conn_await() may or may not have been given. */
+void conn_cancel(struct event *event);
+/* Takes over `client`. At the limit of connections it reports that, resets it and gives NULL. */
+struct conn *conn_open(struct gate *gate, enum event_kind kind, int client, struct flow flow);
+/* Resets the connections that the rules no longer allow. */
+void conns_review(struct gate *gate);
+/* Whether all that the sandbox sent has gone out. `patient` also waits for dials that have none. */
+bool conns_drained(const struct gate *gate, bool patient);

@@ -1,0 +1,104 @@
+/* Carries bytes both ways without reading them. Each direction ends by itself. */
+#include <event2/event_struct.h>
+
+#include "base/scope.h"
+#include "gate/pump.h"
+#include "gate/stages.h"
+
+struct leg {
+	struct pump pump;
+	struct event event;
+	enum pump_state awaited;
+};
+
+struct tunnel {
+	struct leg out, in;
+};
+
+static void leave(struct conn *conn)
+{
+	struct tunnel *tunnel = conn->stage;
+
+	conn_cancel(&tunnel->out.event);
+	conn_cancel(&tunnel->in.event);
+	pump_release(conn->gate->pipes, &tunnel->out.pump);
+	pump_release(conn->gate->pipes, &tunnel->in.pump);
+}
+
+static void advance(struct conn *conn, struct leg *leg, enum pump_state state,
+		    event_callback_fn again)
+{
+	struct tunnel *tunnel = conn->stage;
+	bool reads = state == PUMP_WANTS_READ;
+
+	if (state == PUMP_BROKEN) {
+		conn_reset(conn);
+		return;
+	}
+	if (state == leg->awaited)
+		return;
+	leg->awaited = state;
+	if (state != PUMP_ENDED) {
+		conn_await(conn, &leg->event, reads ? leg->pump.from : leg->pump.to,
+			   EV_PERSIST | (reads ? EV_READ : EV_WRITE), 0, again);
+		return;
+	}
+	conn_cancel(&leg->event);
+	shutdown(leg->pump.to, SHUT_WR);
+	if (tunnel->out.awaited == tunnel->in.awaited)
+		conn_close(conn);
+}
+
+static enum pump_state send_early_bytes(struct conn *conn)
+{
+	ssize_t sent = send(conn->upstream, conn->early.data + conn->early_sent,
+			    conn->early.len - conn->early_sent, MSG_NOSIGNAL);
+
+	if (sent < 0 && errno != EAGAIN)
+		return PUMP_BROKEN;
+	conn->early_sent += sent < 0 ? 0 : (size_t)sent;
+	if (conn->early_sent < conn->early.len)
+		return PUMP_WANTS_WRITE;
+	buf_free(&conn->early);
+	conn->early_sent = 0;
+	return PUMP_WANTS_READ;
+}
+
+/*
+ * A server may answer and hang up before it has read the request. Its answer must still arrive, so
+ * only this direction ends, and the other one meets the error after the last byte.
+ */
+static enum pump_state spare_the_answer(const struct tunnel *tunnel, enum pump_state state)
+{
+	return state == PUMP_BROKEN && errno == EPIPE && tunnel->in.awaited != PUMP_ENDED
+		       ? PUMP_ENDED
+		       : state;
+}
+
+static void on_out(int fd, short what, void *argument)
+{
+	struct conn *conn = argument;
+	struct tunnel *tunnel = conn->stage;
+	enum pump_state state = conn->early.len ? send_early_bytes(conn)
+						: pump_move(conn->gate->pipes, &tunnel->out.pump);
+
+	advance(conn, &tunnel->out, spare_the_answer(tunnel, state), on_out);
+}
+
+static void on_in(int fd, short what, void *argument)
+{
+	struct conn *conn = argument;
+	struct tunnel *tunnel = conn->stage;
+
+	advance(conn, &tunnel->in, pump_move(conn->gate->pipes, &tunnel->in.pump), on_in);
+}
+
+void tunnel_start(struct conn *conn)
+{
+	struct tunnel *tunnel = conn_enter(conn, sizeof(*tunnel), leave);
+
+	tunnel->out.pump = (struct pump){ conn->client, conn->upstream, PUMP_UNTIL_END, NULL };
+	tunnel->in.pump = (struct pump){ conn->upstream, conn->client, PUMP_UNTIL_END, NULL };
+	advance(conn, &tunnel->in, PUMP_WANTS_READ, on_in);
+	on_out(-1, 0, conn);
+}

@@ -1,0 +1,16 @@
+/* The routes and nftables rules of the sandbox's network. These return -1 with errno set. */
+#pragma once
+
+/* What goes to the gate's listener. The rest is refused, so that connect() itself fails. */
+enum redirection {
+	REDIRECT_ALLOWED_NAMES,
+	REDIRECT_ALL_BUT_DENIED_NAMES,
+	REDIRECT_ALL,
+};
+
+/* A socket that gets the start of each refused packet. */
+int firewall_open_log(void);
+/* Without a log nothing could say what was refused, so `what` should then be all. */
+int firewall_arm(enum redirection what, int log);
+/* Once armed. */
+int firewall_redirect_all(void);

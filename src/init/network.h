@@ -1,0 +1,38 @@
+/* The supervisor's part in the sandbox's network: it makes the sockets that the gate serves. */
+#pragma once
+
+#include <poll.h>
+
+#include "wire/link.h"
+#include "wire/spec.h"
+
+/* Two for each host port, the five that a sandbox can have besides, and the link. */
+#define NETWORK_POLLS_MAX (2 * LINK_PORTS_MAX + 6)
+
+struct sandbox_network {
+	const struct sandbox_spec *spec; /* NULL in a sandbox that has no network */
+	struct channel link, *keeper;
+	int settings; /* the host's /proc/sys/net, until it has been used */
+	/* Held until one of them is first used, so that no gate starts for a command that is
+	 * offline. */
+	struct listener held[NETWORK_POLLS_MAX - 1];
+	size_t held_count;
+	bool armed, redirects_all, handed_over;
+	uint64_t arm_ms; /* when to arm in any case; 0 once that was tried */
+};
+
+/* In the spawner: a namespace whose loopback interface is up and has the sandbox's address. */
+int network_create(struct err *err);
+
+/* The supervisor's steps, in order: before the mounts, after them, and in the namespace. */
+void network_begin(struct sandbox_network *network, const struct sandbox_spec *spec,
+		   struct channel *keeper);
+int network_open_agent(struct sandbox_network *network, struct err *err);
+int network_open(struct sandbox_network *network, struct err *err);
+
+/* Gives the number of entries that it filled. */
+size_t network_prepare(const struct sandbox_network *network,
+		       struct pollfd polls[NETWORK_POLLS_MAX]);
+void network_pump(struct sandbox_network *network, const struct pollfd *polls, size_t count);
+/* Once the sandbox is empty: hands over what its last processes left. */
+void network_finish(struct sandbox_network *network);

@@ -1,0 +1,321 @@
+/*
+ * The gate loads large libraries, so it starts only when the supervisor speaks on the link, or when
+ * the plan needs its certificate. What it reports is bounded and checked, as it reads hostile
+ * bytes.
+ */
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/scope.h"
+#include "base/self.h"
+#include "sandbox/keeper.h"
+#include "sandbox/publish.h"
+
+#define ANSWER_WAIT_MS 5000
+#define DRAIN_MS 5000
+
+static void check_trail(struct keeper *keeper, int result, const struct err *err)
+{
+	if (result < 0)
+		keeper_say(keeper, VOICE_WARNING, err->text);
+}
+
+static void record(struct keeper *keeper, const struct egress_event *event)
+{
+	struct err err;
+
+	check_trail(keeper, audit_add(keeper->gateway.audit, event, &err), &err);
+}
+
+int gateway_make_link(struct keeper *keeper, struct err *err)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, errno, "make a channel");
+	keeper->gateway.link = ends[0];
+	return ends[1];
+}
+
+/* In a session of its own, or Ctrl-C would reach it. Of our environment it gets nothing. */
+static int spawn(const char *program, int channel, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, channel, CHANNEL_FD);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+	posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
+	posix_spawn_file_actions_addchdir_np(&actions, "/");
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+
+	int code = posix_spawn(pid, program, &actions, &attributes,
+			       (char *const *)(const char *[]){ "hutch-gate", "serve", NULL },
+			       (char *[]){ NULL });
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return code;
+}
+
+static int start(struct keeper *keeper, struct err *err)
+{
+	struct gateway *gateway = &keeper->gateway;
+	const char *program = self_helper(keeper->arena, "hutch-gate");
+	/* Whatever happens, we let go of it: the sandbox's listeners must die with the gate. */
+	autoclose int link = move_fd(&gateway->link);
+	autobuf struct buf plan = { 0 };
+	struct codec codec = codec_writer(&plan);
+	int ends[2];
+
+	gateway->started = true;
+	if (!program)
+		return fail(err, 0,
+			    "hutch-gate is missing from this installation; install hutch again");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, errno, "make a channel");
+
+	autoclose int ours = ends[0], theirs = ends[1];
+	int code = spawn(program, theirs, &gateway->pid);
+	if (code != 0) {
+		gateway->pid = 0;
+		return fail(err, code, "start hutch-gate");
+	}
+	close_fd(&theirs);
+	setsockopt(ours, SOL_SOCKET, SO_SNDTIMEO,
+		   &(struct timeval){ .tv_sec = ANSWER_WAIT_MS / 1000 }, sizeof(struct timeval));
+	gateway->gate = (struct channel){ .fd = move_fd(&ours) };
+	gate_setup_codec(&codec, &keeper->plan.gate);
+	egress_rules_codec(&codec, &keeper->plan.egress);
+	channel_send_fds(&gateway->gate, MESSAGE_PLAN, plan.data, plan.len, &link, 1);
+	return 0;
+}
+
+/* Gives how it had ended, if it had. */
+static int stop(struct gateway *gateway)
+{
+	int status = 0;
+
+	if (!gateway->pid)
+		return 0;
+	kill(gateway->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(gateway->pid, &status, 0));
+	channel_close(&gateway->gate);
+	gateway->pid = 0;
+	return status;
+}
+
+static void lose_gate(struct keeper *keeper, const char *why)
+{
+	int status = stop(&keeper->gateway);
+
+	if (!why && WIFSIGNALED(status))
+		why = arena_printf(keeper->arena, "hutch-gate died of signal %d", WTERMSIG(status));
+	else if (!why)
+		why = arena_printf(keeper->arena, "hutch-gate ended with status %d",
+				   WEXITSTATUS(status));
+
+	const char *text = arena_printf(
+		keeper->arena, "%s; nothing can leave the sandbox until it is started again", why);
+	keeper_say(keeper, VOICE_WARNING, text);
+	record(keeper, &(struct egress_event){ .kind = EVENT_NOTE, .detail = text });
+}
+
+static void take_event(struct keeper *keeper, const struct message *message)
+{
+	autoarena struct arena arena = { 0 };
+	struct codec codec = codec_reader(&arena, message->payload, message->len);
+	struct egress_event event;
+
+	egress_event_codec(&codec, &event);
+	if (codec_done(&codec))
+		record(keeper, &event);
+}
+
+/* 1 for an answer of that type, 0 for another message. */
+static int take(struct keeper *keeper, const struct message *message, enum message_type awaited,
+		struct err *err)
+{
+	if (message->type == MESSAGE_FAILED)
+		return fail(err, 0, "%.*s", (int)message->len, message->payload);
+	if (message->type == MESSAGE_EVENT && keeper->gateway.audit)
+		take_event(keeper, message);
+	return message->type == awaited;
+}
+
+static int await(struct keeper *keeper, enum message_type type, uint64_t wait_ms,
+		 struct message *answer, struct err *err)
+{
+	uint64_t deadline_ms = clock_now_ms() + wait_ms;
+	int result = 0;
+
+	while (result == 0 && clock_wait_ms(deadline_ms) &&
+	       channel_wait(&keeper->gateway.gate, deadline_ms, answer))
+		result = take(keeper, answer, type, err);
+	if (result != 0)
+		return result;
+	return fail(err, EPIPE, "hutch-gate %s",
+		    keeper->gateway.gate.closed ? "ended early" : "did not answer");
+}
+
+const char *gateway_authority(void *keeper, struct err *err)
+{
+	struct message ready;
+
+	if (start(keeper, err) < 0 || await(keeper, MESSAGE_READY, ANSWER_WAIT_MS, &ready, err) < 0)
+		return NULL;
+	return arena_copy(((struct keeper *)keeper)->arena, ready.payload, ready.len);
+}
+
+int gateway_begin(struct keeper *keeper, struct err *err)
+{
+	const struct run_request *request = keeper->request;
+	struct gateway *gateway = &keeper->gateway;
+
+	gateway->audit = audit_new(keeper->arena, request->host, request->workspace,
+				   keeper->result->name, request->argv[0]);
+	if (!keeper->plan.published.len)
+		return 0;
+	return !gateway->started && start(keeper, err) < 0 ? -1 : publish_ports(keeper, err);
+}
+
+static int apply_rules(void *self, const struct egress_rules *rules, struct err *err)
+{
+	struct keeper *keeper = self;
+	struct gateway *gateway = &keeper->gateway;
+	struct egress_rules copy = *rules;
+	autobuf struct buf payload = { 0 };
+	struct codec codec = codec_writer(&payload);
+	struct message done;
+
+	if (!keeper->plan.spec.mounts.len)
+		return fail(err, 0, "a degraded sandbox has no sockets; see `hutch doctor`");
+	if (rules->host_ports.len > LINK_PORTS_MAX)
+		return fail(err, 0, "at most %d ports can be forwarded each way", LINK_PORTS_MAX);
+	if (!gateway->started && start(keeper, err) < 0)
+		return -1;
+	if (!gateway->pid)
+		return fail(err, 0, "its gate has ended, so nothing leaves it; start it again");
+	egress_rules_codec(&codec, &copy);
+	channel_send(&gateway->gate, MESSAGE_RULES, 0, payload.data, payload.len);
+	if (await(keeper, MESSAGE_DONE, ANSWER_WAIT_MS, &done, err) >= 0)
+		return 0;
+	/* Nobody can tell which rules a silent gate goes by. */
+	if (err->code == EPIPE)
+		lose_gate(keeper, err->text);
+	return -1;
+}
+
+void gateway_open_control(struct keeper *keeper)
+{
+	struct gateway *gateway = &keeper->gateway;
+	struct control_owner owner = { keeper, &keeper->plan.egress, gateway->audit, apply_rules };
+	struct err err;
+
+	gateway->control = control_open(keeper->arena, &keeper->record, owner, &err);
+	if (!gateway->control)
+		keeper_say(keeper, VOICE_WARNING, err.text);
+}
+
+void gateway_prepare(const struct gateway *gateway, struct pollfd polls[GATEWAY_POLLS])
+{
+	polls[0] = gateway->pid
+			   ? (struct pollfd){ gateway->gate.fd, channel_events(&gateway->gate), 0 }
+			   : (struct pollfd){ gateway->link, POLLIN, 0 };
+	control_prepare(gateway->control, polls + 1);
+}
+
+static void start_if_wanted(struct keeper *keeper)
+{
+	struct gateway *gateway = &keeper->gateway;
+	struct err err;
+	char first;
+	ssize_t len =
+		gateway->link < 0 ? -1 : recv(gateway->link, &first, 1, MSG_PEEK | MSG_DONTWAIT);
+
+	if (len == 0)
+		close_fd(&gateway->link);
+	else if (len > 0 && start(keeper, &err) < 0)
+		lose_gate(keeper, err.text);
+}
+
+static void serve_gate(struct keeper *keeper)
+{
+	struct gateway *gateway = &keeper->gateway;
+	struct message message;
+	struct err err;
+
+	while (gateway->pid && channel_next(&gateway->gate, &message))
+		if (take(keeper, &message, MESSAGE_READY, &err) < 0)
+			lose_gate(keeper, err.text);
+	if (gateway->pid && gateway->gate.closed)
+		lose_gate(keeper, NULL);
+}
+
+void gateway_pump(struct keeper *keeper, const struct pollfd polls[GATEWAY_POLLS])
+{
+	struct gateway *gateway = &keeper->gateway;
+	struct err err;
+
+	if (gateway->pid)
+		channel_transfer(&gateway->gate, polls[0].revents);
+	else if (polls[0].revents)
+		start_if_wanted(keeper);
+	control_pump(gateway->control, polls + 1);
+	serve_gate(keeper);
+	check_trail(keeper, audit_flush(gateway->audit, &err), &err);
+}
+
+int gateway_hear(struct keeper *keeper, const struct message *message, struct err *err)
+{
+	if (message->type == MESSAGE_UNROUTED)
+		record(keeper,
+		       &(struct egress_event){ .kind = EVENT_CONNECT, .cause = CAUSE_UNNOTED });
+	else if (keeper->plan.egress.endpoints.len)
+		return fail(err, (int)message->number, "%s cannot be carried out; " NETWORK_NEEDS,
+			    keeper->plan.egress.endpoints.items[0].origin);
+	return 0;
+}
+
+void gateway_suspend(const struct gateway *gateway)
+{
+	if (gateway->pid)
+		kill(gateway->pid, SIGSTOP);
+}
+
+void gateway_resume(const struct gateway *gateway)
+{
+	if (gateway->pid)
+		kill(gateway->pid, SIGCONT);
+	control_catch_up(gateway->control);
+}
+
+void gateway_finish(struct keeper *keeper, bool drain)
+{
+	struct gateway *gateway = &keeper->gateway;
+	uint32_t grace_ms = drain ? DRAIN_MS : 0;
+	struct message last;
+	struct err err;
+
+	control_close(gateway->control);
+	gateway->control = NULL;
+	start_if_wanted(keeper);
+	if (gateway->pid) {
+		channel_send(&gateway->gate, MESSAGE_END, grace_ms, NULL, 0);
+		if (await(keeper, MESSAGE_END, grace_ms + ANSWER_WAIT_MS, &last, &err) < 0)
+			lose_gate(keeper, gateway->gate.closed ? NULL : err.text);
+	}
+	keeper->result->blocked = audit_finish(gateway->audit);
+	gateway->audit = NULL;
+}
+
+void gateway_close(struct gateway *gateway)
+{
+	stop(gateway);
+	close_fd(&gateway->link);
+	gateway->started = false;
+}

@@ -1,0 +1,88 @@
+/* Listeners as messages, and the loopback sockets that both ends of a forwarded port need. */
+#include "wire/link.h"
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/scope.h"
+
+#define BACKLOG 4096
+#define REFUSAL_WAIT_MS 10
+
+static void listener_codec(struct codec *codec, struct listener *listener)
+{
+	codec_u32(codec, &listener->kind);
+	codec_u32(codec, &listener->port);
+}
+
+void listener_send(struct channel *channel, const struct listener *listener)
+{
+	autobuf struct buf payload = { 0 };
+	struct codec codec = codec_writer(&payload);
+	struct listener copy = *listener;
+
+	listener_codec(&codec, &copy);
+	channel_send_fds(channel, MESSAGE_LISTENER, payload.data, payload.len, &listener->fd, 1);
+}
+
+bool listener_receive(struct channel *channel, const struct message *message,
+		      struct listener *listener)
+{
+	struct codec codec = codec_reader(NULL, message->payload, message->len);
+
+	listener_codec(&codec, listener);
+	if (!codec_done(&codec) || listener->kind >= LISTENER_KINDS)
+		return false;
+	listener->fd = channel_take_fd(channel);
+	return listener->fd >= 0;
+}
+
+/* `act` is bind() or connect(). */
+static int loopback_socket(int family, uint32_t port, __typeof__(bind) *act)
+{
+	struct sockaddr_in v4 = { .sin_family = AF_INET,
+				  .sin_port = htons((uint16_t)port),
+				  .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct sockaddr_in6 v6 = { .sin6_family = AF_INET6,
+				   .sin6_port = v4.sin_port,
+				   .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+	autoclose int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0)
+		return -1;
+
+	int result = family == AF_INET ? act(fd, (struct sockaddr *)&v4, sizeof(v4))
+				       : act(fd, (struct sockaddr *)&v6, sizeof(v6));
+	return result < 0 && errno != EINPROGRESS ? -1 : move_fd(&fd);
+}
+
+int loopback_listen(int family, uint32_t port)
+{
+	autoclose int fd = loopback_socket(family, port, bind);
+
+	return fd < 0 || listen(fd, BACKLOG) < 0 ? -1 : move_fd(&fd);
+}
+
+/* The kernel answers within the call, unless the server's backlog is full. */
+static int connect_family(int family, uint32_t port)
+{
+	autoclose int fd = loopback_socket(family, port, connect);
+	struct pollfd answer = { fd, POLLOUT, 0 };
+
+	if (fd >= 0 && poll(&answer, 1, REFUSAL_WAIT_MS) > 0 && answer.revents & POLLERR) {
+		errno = ECONNREFUSED;
+		return -1;
+	}
+	return move_fd(&fd);
+}
+
+int loopback_connect(uint32_t port)
+{
+	int fd = connect_family(AF_INET, port), cause = errno;
+
+	if (fd < 0)
+		fd = connect_family(AF_INET6, port);
+	errno = cause;
+	return fd;
+}
