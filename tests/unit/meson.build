@@ -9,6 +9,10 @@ foreach name, dependency : {
   'wire': wire_dep,
   'policy': policy_dep,
   'policy_document': policy_dep,
+  'address': egress_dep,
+  'patterns': egress_dep,
+  'decide': policy_dep,
+  'decide_request': policy_dep,
 }
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [dependency, cmocka],
     c_args: '-Wno-unused-parameter'))

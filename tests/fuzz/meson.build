@@ -1,0 +1,18 @@
+# A target is fuzz_NAME.c and a line here. NAME.dict and the files in seeds/NAME are optional.
+fuzz_targets = {
+  'hosts': egress_dep,
+  'globs': egress_dep,
+  'requests': egress_dep,
+  'policy': policy_dep,
+}
+
+# scripts/fuzz asks for the instrumentation. Other builds only keep the targets compiling.
+fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+foreach name, dependency : fuzz_targets
+  if fuzzing
+    executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: dependency,
+      link_args: '-fsanitize=fuzzer')
+  elif get_option('tests').enabled()
+    static_library('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: dependency)
+  endif
+endforeach
