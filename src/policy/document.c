@@ -57,9 +57,24 @@ static yaml_mark_t mark_of_offset(struct bytes bytes, size_t offset)
 	return mark;
 }
 
+/* Text that is pasted from a web page has them. They look like spaces, and YAML takes them for
+ * letters. */
+static bool find_no_break_space(const struct reader *reader, yaml_mark_t *mark)
+{
+	const yaml_parser_t *parser = reader->parser;
+	const char *space = memmem(reader->bytes.data, reader->bytes.len, "\xc2\xa0", 2);
+
+	if (!space)
+		return false;
+	*mark = mark_of_offset(reader->bytes, (size_t)(space - reader->bytes.data));
+	return mark->line <= parser->problem_mark.line &&
+	       mark->line >= (parser->context ? parser->context_mark : parser->problem_mark).line;
+}
+
 static int next_event(const struct reader *reader, yaml_event_t *event)
 {
 	yaml_parser_t *parser = reader->parser;
+	yaml_mark_t space;
 
 	if (yaml_parser_parse(parser, event))
 		return 0;
@@ -68,6 +83,9 @@ static int next_event(const struct reader *reader, yaml_event_t *event)
 	if (parser->error == YAML_READER_ERROR)
 		return refuse(reader, mark_of_offset(reader->bytes, parser->problem_offset),
 			      "%s; a policy is UTF-8 text", parser->problem);
+	if (find_no_break_space(reader, &space))
+		return refuse(reader, space, "%s; this is a no-break space, not a plain one",
+			      parser->problem);
 	if (!parser->context)
 		return refuse(reader, parser->problem_mark, "%s", parser->problem);
 	if (text_ends_with(parser->context, "next token"))

@@ -149,7 +149,7 @@ static int read_policy(const struct loader *loader, const struct node *key,
 	strings programs = { 0 };
 
 	if (loader_check_shape(loader, map, &policy_shape) < 0 ||
-	    (name && loader_check_text(loader, name, "name") < 0))
+	    (name && name->kind != NODE_NULL && loader_check_text(loader, name, "name") < 0))
 		return -1;
 	vec_each(binary, &binaries)
 		if (read_binary(loader, *binary, &programs) < 0)

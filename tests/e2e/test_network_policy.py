@@ -116,6 +116,7 @@ def test_a_misplaced_value_is_not_repeated(user, args):
     (endpoint("host: a.test, port: 1", "[{path: curl}]"), "5:23: path: expected an absolute"),
     ("network_policies: [a.test]", "1:19: network_policies: expected a mapping"),
     ("network_middlewares: {a: {}}", "1:1: network_middlewares is not enforced"),
+    ("quiet: true\nallow:\u00a0a.test\ndeny: b.test", "no-break space"),
     ("learn: [npm, yarn]", "1:14: learn: expected npm,"),
     ("seed: [~/.a, ~/../b]", "1:14: seed: expected a path without '..'"),
     ("login: [~/.a, ~/.]", "1:15: login: expected a path below your home"),
@@ -132,8 +133,9 @@ def test_a_mistake_is_named_with_its_place(user, text, message):
     host_with("access: full, tls: skip"),
     host_with("protocol: REST, tls: terminate, access: full, enforcement: audit"),
     host_with("request_body_credential_rewrite: false, deny_rules: []"),
+    POLICY.replace("the-api", ""),
     "network_policies:\nnetwork_middlewares: {}\n",
-], ids=["whole", "tcp", "skip", "audit", "switched-off", "empty"])
+], ids=["whole", "tcp", "skip", "audit", "switched-off", "unnamed", "empty"])
 def test_a_plain_file_gets_no_note(user, text):
     result = check(user, text)
     assert (result.stdout, result.stderr) == ("p.yaml: valid\n", "")

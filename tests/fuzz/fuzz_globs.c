@@ -2,10 +2,10 @@
 #include <fnmatch.h>
 
 #include "base/buf.h"
-#include "base/scope.h"
 #include "egress/glob.h"
 #include "fuzz.h"
 
+#define INPUT_LEN_MAX 512
 #define JUDGED_LEN_MAX 24 /* fnmatch() may backtrack */
 
 static void check_quoted(const char *text)
@@ -19,24 +19,31 @@ static void check_quoted(const char *text)
 	require(!glob_matches(quoted.data, '/', text));
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void check_against_libc(const char *glob, const char *text, bool matches)
 {
 	autoarena struct arena arena = { 0 };
-	autofree char *whole = fuzz_text(data, size < 512 ? size : 512);
+	const char *twice = arena_printf(&arena, "{%s,%s}", glob, glob);
+
+	if (strpbrk(glob, "[{}\\") || strstr(glob, "**") || strlen(glob) > JUDGED_LEN_MAX)
+		return;
+	require(matches == (fnmatch(glob, text, FNM_PATHNAME) == 0));
+	require(glob_matches(glob, '\0', text) == (fnmatch(glob, text, 0) == 0));
+	require(strchr(glob, ',') || glob_matches(twice, '/', text) == matches);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char *whole = fuzz_text(data, size < INPUT_LEN_MAX ? size : INPUT_LEN_MAX);
 	size_t len = strcspn(whole, "\n");
-	autofree char *glob = fuzz_text(whole, len);
+	char *glob = fuzz_text(whole, len);
 	const char *text = whole + len + (whole[len] != '\0');
 	bool matches = glob_matches(glob, '/', text);
 	struct err err;
 
 	require(!matches || glob_check(glob, &err) == 0);
 	check_quoted(text);
-	if (strpbrk(glob, "[{}\\") || strstr(glob, "**") || len > JUDGED_LEN_MAX)
-		return 0;
-	require(matches == (fnmatch(glob, text, FNM_PATHNAME) == 0));
-	require(glob_matches(glob, '\0', text) == (fnmatch(glob, text, 0) == 0));
-	if (!strchr(glob, ','))
-		require(glob_matches(arena_printf(&arena, "{%s,%s}", glob, glob), '/', text) ==
-			matches);
+	check_against_libc(glob, text, matches);
+	free(glob);
+	free(whole);
 	return 0;
 }

@@ -71,5 +71,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		vec_each(each, &secret.targets)
 			check_target(&arena, each);
 	}
-	return 0;
+	return 0; /* NOLINT(clang-analyzer-unix.Malloc): autofree */
 }
