@@ -1,7 +1,30 @@
-#include "plan/view.h"
+/* Runs the lesson of each tool that the policy names in `learn`. */
+#include "plan/learn/lesson.h"
+
+static const struct {
+	const char *tool;
+	void (*learn)(struct lesson *lesson);
+} teachers[] = {
+	{ "npm", learn_npm }, { "pip", learn_pip }, { "cargo", learn_cargo },
+	{ "go", learn_go },   { "apt", learn_apt }, { "github", learn_github },
+};
+
+bool lesson_is_asked(const struct view *view, const char *tool)
+{
+	vec_each(asked, &view->policy->learn)
+		if (text_equal(asked->text, tool))
+			return true;
+	return false;
+}
 
 int plan_learned(struct view *view, struct buf *git_settings, struct err *err)
 {
-	(void)git_settings;
-	return view->policy->learn.len ? fail(err, 0, "learn is not enforced") : 0;
+	(void)err;
+	array_each(teacher, teachers)
+		if (lesson_is_asked(view, teacher->tool))
+			teacher->learn(&(struct lesson){ .view = view,
+							 .arena = view->arena,
+							 .tool = teacher->tool,
+							 .git_settings = git_settings });
+	return 0;
 }

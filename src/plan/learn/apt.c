@@ -1,0 +1,204 @@
+/*
+ * Learns from /etc/apt. The sandbox sees those files too, so one that holds a password or a proxy
+ * is replaced by a copy without. Lists and downloads go to the private home, as /var is not there.
+ */
+#include "plan/learn/apt_options.h"
+#include "plan/learn/netrc.h"
+
+#define APT_DIR "/etc/apt"
+#define SPACE " \t\r\n"
+
+struct apt {
+	struct lesson *lesson;
+	strings mirror_lists;
+	VEC(struct mirror) mirrors;
+};
+
+/* Reads `file`, and writes what the sandbox is to see of it. */
+typedef void rewriter(struct apt *apt, const struct tool_file *file, struct buf *out);
+
+static void rewrite_file(struct apt *apt, const char *path, rewriter *rewrite)
+{
+	struct lesson *lesson = apt->lesson;
+	autobuf struct buf out = { 0 };
+	struct tool_file file;
+
+	if (!lesson_read(lesson, path, &file))
+		return;
+
+	const char *real_path = file.source.file;
+	file.source.file = NULL;
+	rewrite(apt, &file, &out);
+	if (!text_equal(buf_text(&out), file.text) && view_shows(lesson->view, real_path))
+		vec_push(lesson->arena, &lesson->view->files,
+			 (struct plan_file){ real_path,
+					     arena_strdup(lesson->arena, buf_text(&out)) });
+}
+
+/* `name` and the files of `name`.d that match one of `patterns`. */
+static strings list_parts(const struct apt *apt, const char *name, const char *const *patterns)
+{
+	struct arena *arena = apt->lesson->arena;
+	const char *path = path_join(arena, APT_DIR, name);
+	const char *dir = arena_printf(arena, "%s.d", path);
+	strings paths = { 0 }, names = { 0 };
+
+	vec_push(arena, &paths, path);
+	dir_list(arena, AT_FDCWD, path_resolve_partly(arena, dir), LESSON_DIR_MAX_NAMES, &names);
+	vec_each(part, &names)
+		if (tool_key_matches(*part, patterns))
+			vec_push(arena, &paths, path_join(arena, dir, *part));
+	return paths;
+}
+
+/* A word of a source, as the sandbox is to see it. Only one that is `used` opens anything. */
+static const char *pass_word(struct apt *apt, const char *word, const struct source *source,
+			     bool used)
+{
+	struct lesson *lesson = apt->lesson;
+	const char *list = text_after(word, "mirror+file:");
+	struct mirror mirror;
+	struct url url;
+
+	if (list && used)
+		strings_add(lesson->arena, &apt->mirror_lists, path_normalise(lesson->arena, list));
+	if (!url_parse(lesson->arena, word, &url))
+		return word;
+
+	bool has_login = url.login.user;
+	if (used && (url_goes_by(&url, "http") || url_goes_by(&url, "https")) &&
+	    mirror_parse(lesson, word, source, &mirror)) {
+		const char *inside = mirror_admit(lesson, &mirror);
+
+		vec_push(lesson->arena, &apt->mirrors, mirror);
+		return has_login ? inside : word;
+	}
+	url.login = (struct login){ 0 };
+	return has_login ? url_text(lesson->arena, &url) : word;
+}
+
+/* Whether the deb822 stanza that starts at `text` is switched on. */
+static bool stanza_is_enabled(struct arena *arena, const char *text)
+{
+	const char *end = strstr(text, "\n\n");
+	strings lines = text_split(
+		arena, end ? arena_copy(arena, text, (size_t)(end - text)) : text, "\r\n");
+
+	vec_each(line, &lines) {
+		struct tool_setting field = { .value = *line };
+
+		if (tool_setting_split(arena, &field, ":") && strcasecmp(field.key, "enabled") == 0)
+			return strncasecmp(field.value, "no", 2) != 0 &&
+			       strncasecmp(field.value, "false", 5) != 0;
+	}
+	return true;
+}
+
+/* In all three formats, sources.list, deb822 and mirror lists, each URL is a word of its own. */
+static void rewrite_sources(struct apt *apt, const struct tool_file *file, struct buf *out)
+{
+	struct arena *arena = apt->lesson->arena;
+	bool enabled = stanza_is_enabled(arena, file->text), in_comment = false;
+	struct source source = file->source;
+
+	source.line = 1;
+	for (const char *at = file->text; *at;) {
+		size_t len = strcspn(at, SPACE);
+
+		if (len) {
+			in_comment |= *at == '#';
+			buf_add_text(out, pass_word(apt, arena_copy(arena, at, len), &source,
+						    enabled && !in_comment));
+			at += len;
+			continue;
+		}
+		if (text_after(at, "\n\n"))
+			enabled = stanza_is_enabled(arena, at + 2);
+		in_comment &= *at != '\n';
+		source.line += *at == '\n';
+		buf_add_char(out, *at++);
+	}
+}
+
+/* A machine is [SCHEME://]HOST[:PORT][/PATH]. Only the logins of sources in use are passed. */
+static void pass_login(struct apt *apt, const struct netrc_entry *entry, struct buf *out)
+{
+	const char *mark = strstr(entry->machine, "://");
+	const char *machine = mark ? mark + strlen("://") : entry->machine;
+	const char *host = arena_copy(apt->lesson->arena, machine, strcspn(machine, "/"));
+	struct login hidden = { 0 };
+
+	lesson_conceal(apt->lesson, &entry->source);
+	vec_each(mirror, &apt->mirrors) {
+		if (!text_equal(host, mirror->host) && !text_equal(host, mirror->url.authority))
+			continue;
+
+		struct login login =
+			mirror_hide_login(apt->lesson, mirror, entry->login, &entry->source);
+		if (login.user)
+			hidden = login;
+	}
+	netrc_write(out, machine, hidden);
+}
+
+static const char *pass_logins(struct apt *apt)
+{
+	static const char *const patterns[] = { "*.conf", NULL };
+	strings paths = list_parts(apt, "auth.conf", patterns);
+	autobuf struct buf out = { 0 };
+	struct netrc netrc = { 0 };
+
+	vec_each(path, &paths)
+		netrc_read(apt->lesson, *path, &netrc);
+	vec_each(entry, &netrc.entries)
+		pass_login(apt, entry, &out);
+	return view_own_file(apt->lesson->view, "apt-auth.conf",
+			     arena_strdup(apt->lesson->arena, buf_text(&out)));
+}
+
+static void rewrite_options(struct apt *apt, const struct tool_file *file, struct buf *out)
+{
+	apt_rewrite_options(apt->lesson, file, out);
+}
+
+/* apt makes the directories below Dir::State and Dir::Cache, but not those two. */
+static void write_config(struct apt *apt, const char *logins)
+{
+	struct view *view = apt->lesson->view;
+
+	view_setenv(view, "APT_CONFIG",
+		    view_own_file(view, "apt.conf",
+				  arena_printf(view->arena,
+					       "Dir::State \"%s/\";\n"
+					       "Dir::State::lists \".cache/apt/lists/\";\n"
+					       "Dir::State::status \"/var/lib/dpkg/status\";\n"
+					       "Dir::Cache \"%s/\";\n"
+					       "Dir::Cache::archives \".cache/apt/archives/\";\n"
+					       "Dir::Cache::pkgcache \".cache/apt/pkgcache.bin\";\n"
+					       "Dir::Cache::srcpkgcache \"\";\n"
+					       "Dir::Etc::netrc \"%s\";\n"
+					       "Dir::Etc::netrcparts \"/dev/null\";\n"
+					       "Acquire::EnableSrvRecords \"false\";\n"
+					       "APT::Sandbox::User \"root\";\n",
+					       view->home, view->home, logins)));
+}
+
+void learn_apt(struct lesson *lesson)
+{
+	static const char *const source_names[] = { "*.list", "*.sources", NULL };
+	static const char *const any_name[] = { "*", NULL };
+	struct apt apt = { .lesson = lesson };
+
+	if (access(APT_DIR, F_OK) < 0)
+		return;
+
+	strings sources = list_parts(&apt, "sources.list", source_names);
+	strings options = list_parts(&apt, "apt.conf", any_name);
+	vec_each(path, &sources)
+		rewrite_file(&apt, *path, rewrite_sources);
+	for (size_t i = 0; i < apt.mirror_lists.len; i++)
+		rewrite_file(&apt, apt.mirror_lists.items[i], rewrite_sources);
+	vec_each(path, &options)
+		rewrite_file(&apt, *path, rewrite_options);
+	write_config(&apt, pass_logins(&apt));
+}

@@ -1,0 +1,104 @@
+/*
+ * Runs a host program. It may run git and others in turn, so it starts in "/", without a terminal,
+ * and with nothing on its PATH that a sandbox can write.
+ */
+#include "plan/learn/ask.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/scope.h"
+
+static strings safe_environment(const struct lesson *lesson)
+{
+	strings dirs = lesson_search_path(lesson), env = { 0 };
+	autobuf struct buf search = { 0 };
+
+	vec_each(dir, &dirs)
+		buf_printf(&search, "%s%s", search.len ? ":" : "PATH=", *dir);
+	vec_push(lesson->arena, &env, arena_strdup(lesson->arena, buf_text(&search)));
+	for (char **entry = environ; *entry; entry++)
+		if (!text_after(*entry, "PATH=") && !text_after(*entry, "PWD=") &&
+		    !text_after(*entry, "GIT_"))
+			vec_push(lesson->arena, &env, *entry);
+	return env;
+}
+
+static pid_t start(const char *program, const char *const *argv, const strings *env, int output)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none;
+	pid_t pid;
+
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawn_file_actions_init(&actions);
+
+	bool failed =
+		posix_spawnattr_setsigmask(&attributes, &none) ||
+		posix_spawnattr_setflags(&attributes,
+					 POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK) ||
+		posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ||
+		posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) ||
+		posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO) ||
+		posix_spawn_file_actions_addchdir_np(&actions, "/") ||
+		posix_spawn(&pid, program, &actions, &attributes, (char *const *)argv,
+			    (char *const *)env->items);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return failed ? -1 : pid;
+}
+
+/* Reads the first line. False when the time is up. */
+static bool read_answer(int fd, struct buf *answer)
+{
+	uint64_t deadline_ms = clock_now_ms() + ASK_TIMEOUT_MS;
+
+	while (answer->len < ASK_ANSWER_MAX_BYTES && !strchr(buf_text(answer), '\n')) {
+		int ready = poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1,
+				 clock_wait_ms(deadline_ms));
+
+		if (ready < 0 && errno == EINTR)
+			continue;
+		if (ready <= 0)
+			return false;
+
+		ssize_t got = read(fd, buf_reserve(answer, 512), 512);
+		buf_commit(answer, got > 0 ? (size_t)got : 0);
+		if (got <= 0)
+			break;
+	}
+	return true;
+}
+
+const char *lesson_ask(struct lesson *lesson, const char *const *argv)
+{
+	struct resolved found;
+	const char *program = lesson_find_program(lesson, argv[0], &found);
+	int ends[2];
+
+	if (!program || pipe2(ends, O_CLOEXEC) < 0)
+		return NULL;
+
+	autoclose int input = ends[0];
+	strings env = safe_environment(lesson);
+	pid_t pid = start(program, argv, &env, ends[1]);
+	close(ends[1]);
+	if (pid < 0)
+		return NULL;
+
+	autobuf struct buf answer = { 0 };
+	if (!read_answer(input, &answer))
+		lesson_notice(lesson, NULL, "%s gave no answer in %d s", argv[0],
+			      ASK_TIMEOUT_MS / 1000);
+	kill(-pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+
+	bool complete = strchr(buf_text(&answer), '\n');
+	const char *word = text_trim_end(arena_strdup(lesson->arena, buf_text(&answer)));
+	return complete && *word && tool_value_is_plain(word) ? word : NULL;
+}
