@@ -195,6 +195,7 @@ static int tell_keeper(struct order *order, struct err *err)
 
 		item->live.changed = json_is_true(json_object_get(done, "changed"));
 		item->live.remains = optional_text(arena, done, "remains");
+		item->live.limited = optional_text(arena, done, "limited");
 		item->kept.granted = optional_text(arena, done, "granted");
 	}
 	return 0;
@@ -285,6 +286,8 @@ static void say_results(const struct order *order)
 			say_live(order, item, what);
 		if (order->arguments.save)
 			say_kept(order, item, what);
+		if (item->live.limited)
+			say("its requests still have to pass %s", item->live.limited);
 		if (still_allowed(order, item))
 			say("%s is still allowed; '%s' stands for every port",
 			    still_allowed(order, item),

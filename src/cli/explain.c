@@ -75,11 +75,16 @@ static const char *subject_of(struct arena *arena, const struct egress_event *ev
 	}
 }
 
-static void add_reason(struct buf *out, const struct egress_event *event)
+static void add_reason(struct arena *arena, struct buf *out, const struct egress_event *event)
 {
 	const char *reason = *event->detail ? event->detail : causes[event->cause].reason;
+	/* The line has named the request already. */
+	const char *predicate = text_after(
+		event->detail, arena_printf(arena, "%s %s ", event->method, event->path));
 
-	if (reason)
+	if (predicate)
+		buf_printf(out, ": it %s", predicate);
+	else if (reason)
 		buf_printf(out, ": %s", reason);
 	if (*event->rule && !(reason && strstr(reason, event->rule)))
 		buf_printf(out, " (rule: %s)", event->rule);
@@ -117,7 +122,7 @@ const char *explain_line(struct arena *arena, const struct blocked *line)
 	if (line->count > 1)
 		buf_printf(&out, " (%" PRIu64 " times)", line->count);
 	if (event->kind != EVENT_NOTE) {
-		add_reason(&out, event);
+		add_reason(arena, &out, event);
 		add_advice(&out, line);
 	}
 	return arena_strdup(arena, buf_text(&out));

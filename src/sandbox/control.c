@@ -59,9 +59,10 @@ static int read_change(struct arena *arena, const json_t *item, struct rule_chan
 
 static json_t *change_json(const struct rule_change *change)
 {
-	return json_pack("{s:b, s:o*, s:s*}", "changed", change->changed, "granted",
+	return json_pack("{s:b, s:o*, s:s*, s:o*}", "changed", change->changed, "granted",
 			 change->granted ? json_from_bytes(change->granted) : NULL, "remains",
-			 change->remains);
+			 change->remains, "limited",
+			 change->limited ? json_from_bytes(change->limited) : NULL);
 }
 
 /* All of a request takes effect, or none. */

@@ -3,7 +3,7 @@
  * "version". A request has a "verb"; an answer has an "error", or what that verb gives.
  *
  *   allow, revoke   "changes": [{"host": TEXT} or {"host_port": TEXT}], and optionally "saved_file"
- *                   gives "changes": [{"changed": BOOL, "granted": TEXT?, "remains": TEXT?}]
+ *                   gives "changes": [{"changed": BOOL}], each with the texts of its rule_change
  */
 #pragma once
 

@@ -219,6 +219,9 @@ int rules_edit_allow(struct rules_edit *edit, struct rule_change *change, struct
 	if (check_reachable(&change->target.host, err) < 0 || lift_denials(edit, change, err) < 0)
 		return -1;
 	vec_each(endpoint, &edit->rules.endpoints)
+		if (endpoint->inspected && targets_overlap(&endpoint->target, &change->target))
+			change->limited = endpoint->origin;
+	vec_each(endpoint, &edit->rules.endpoints)
 		if (is_plain(endpoint) && same_host(&endpoint->target, &missing) &&
 		    !subtract(edit->arena, &missing, &endpoint->target))
 			return 0;

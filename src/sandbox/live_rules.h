@@ -11,6 +11,7 @@ struct rule_change {
 	bool changed;        /* false when it was so already */
 	const char *granted; /* after a revoke: the origin of a grant that is overruled, or NULL */
 	const char *remains; /* after a revoke: another port of that host that is still allowed */
+	const char *limited; /* after an allow: the origin of request rules that still apply */
 };
 
 struct rules_edit {

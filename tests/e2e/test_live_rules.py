@@ -106,6 +106,16 @@ def test_a_refused_allow_names_the_rule_and_changes_nothing(user, site, internet
     assert session.works(fetch(site.name))
 
 
+def test_allow_leaves_request_rules_in_force(user, site):
+    endpoint = {"host": site.name, "port": 80, "protocol": "rest", "access": "read-only",
+                "enforcement": "enforce"}
+    policy = user.write(user.home / "reading.yaml", json.dumps({"version": 1, "network_policies": {
+        "reading": {"endpoints": [endpoint], "binaries": [{"path": "/usr/bin/curl"}]}}}))
+    session = user.session("--policy", policy)
+    assert "still have to pass reading" in change(user, "allow", ".", site.name)
+    assert session.works(fetch(site.name)) and not session.works(fetch(site.name) + " -d x")
+
+
 def test_host_ports(user, internet):
     port = internet.loopback().port
     session = user.session()
