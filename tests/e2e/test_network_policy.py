@@ -168,3 +168,38 @@ def test_what_is_shown_loads_again_with_each_layers_policy(user):
     assert first["api"]["origin"] == "p.yaml:3:3"
     assert first["api_2"]["value"]["endpoints"] == [{"host": "b.test", "port": "22"}]
     assert [each["value"] for each in again.values()] == [each["value"] for each in first.values()]
+
+
+def planned(user, *flags, **options):
+    return json.loads(output(user, "run", "--dry-run", "--json", *flags, "true", **options))
+
+
+def test_a_dry_run_lists_what_is_open_and_no_value(user):
+    user.write("p.yaml", POLICY)
+    flags = ("--policy", "p.yaml", "--allow", "https://A.test/", "--deny", "b.test:*", "--secret",
+             "KEY@c.test:8443", "--publish", "0:3000", "--host-port", "5432:15432")
+    env = {"KEY": "made-up-value"}
+    plan = planned(user, *flags, env=env)
+    network = plan["network"]
+    allowed = {rule["host"]: rule for rule in network["allow"]}
+
+    assert set(allowed) == {"api.example.test", "*.db.example.test", "a.test", "c.test"}
+    assert allowed["a.test"]["ports"] == [80, 443] and allowed["a.test"]["binaries"] is None
+    assert allowed["api.example.test"] == {
+        "host": "api.example.test", "ports": [443], "rule": "api at p.yaml:6:9",
+        "binaries": ["/opt/tool/**"], "allowed_ips": None, "requests": "enforce"}
+    assert allowed["*.db.example.test"]["allowed_ips"] == ["10.1.0.0/16"]
+    assert [(rule["host"], rule["ports"]) for rule in network["deny"]] == [("b.test", None)]
+    assert network["secrets"] == [{"name": "KEY", "hosts": [{"host": "c.test", "ports": [8443]}]}]
+    assert network["publish"] == [{"host_port": 0, "port": 3000}]
+    assert network["host_ports"] == [{"host_port": 5432, "port": 15432}]
+
+    text = output(user, "run", "--dry-run", *flags, "true", env=env)
+    assert "secret     KEY for c.test:8443\n" in text and "loopback only" not in text
+    assert "made-up-value" not in text + json.dumps(plan)
+
+
+def test_a_dry_run_without_grants_says_so(user):
+    assert "network    its own loopback only\n" in output(user, "run", "--dry-run", "true")
+    assert planned(user)["network"]["allow"] == []
+    assert not planned(user, "--isolation", "degraded")["network"]["sockets"]
