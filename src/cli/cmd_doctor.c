@@ -8,6 +8,7 @@
 
 struct feature {
 	const char *id, *flag;
+	const char *means;   /* NULL for a limit, whose launch tells */
 	const char *by;      /* NULL when it is not available */
 	const char *problem; /* with its fix */
 };
@@ -43,11 +44,23 @@ static void try_feature(const struct context *context, struct diagnosis *diagnos
 				       : result.cpus_by ? result.cpus_by
 							: result.pids_by;
 
-		feature.by = limit_by ? limit_by : "subordinate ids";
-		if (text_equal(feature.by, "rlimit"))
+		feature.by = limit_by ? limit_by : feature.means;
+		if (limit_by && text_equal(limit_by, "rlimit"))
 			feature.problem = "a cgroup would be exact; " RUN_GET_CGROUP;
 	}
 	vec_push(context->arena, &diagnosis->features, feature);
+}
+
+/* An address arms the firewall at once, and a request rule starts the gate. Nothing is sent. */
+static struct policy egress_policy(struct arena *arena)
+{
+	struct endpoint endpoint = { .origin = "--allow", .inspected = true };
+	struct policy policy = { 0 };
+	struct err unused;
+
+	target_parse(arena, "192.0.2.1", &endpoint.target, &unused);
+	vec_push(arena, &policy.openshell.endpoints, endpoint);
+	return policy;
 }
 
 static void diagnose(const struct context *context, struct diagnosis *diagnosis)
@@ -68,8 +81,14 @@ static void diagnose(const struct context *context, struct diagnosis *diagnosis)
 	try_feature(context, diagnosis, (struct feature){ .id = "pids", .flag = "--pids" },
 		    (struct policy){ .limits.pids = 64 });
 	try_feature(context, diagnosis,
-		    (struct feature){ .id = "isolate_user", .flag = "--isolate-user" },
+		    (struct feature){ .id = "isolate_user",
+				      .flag = "--isolate-user",
+				      .means = "subordinate ids" },
 		    (struct policy){ .isolate_user = true });
+	try_feature(context, diagnosis,
+		    (struct feature){
+			    .id = "egress", .flag = "--allow", .means = "nftables and hutch-gate" },
+		    egress_policy(context->arena));
 }
 
 static struct gap gap_of(const struct finding *check)

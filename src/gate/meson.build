@@ -1,14 +1,14 @@
 subdir('inspect')
 
 # What needs no sockets, so that tests and fuzzers can link it.
-gate_parsers = declare_dependency(sources: files('dns.c', 'names.c', 'opening.c'),
-  dependencies: egress_dep)
+gate_parsers = declare_dependency(sources: files('dns.c', 'names.c', 'opening.c', 'proxy.c'),
+  dependencies: [egress_dep, dependency('libcrypto')])
 
 # libevent's callbacks have a fixed signature.
 gate_dep = declare_dependency(
   sources: files('admit.c', 'change.c', 'confine.c', 'conn.c', 'dial.c', 'link.c', 'listeners.c',
-                 'lookup.c', 'main.c', 'ports.c', 'proxy.c', 'pump.c', 'refusals.c', 'report.c',
+                 'lookup.c', 'main.c', 'ports.c', 'proxy_connect.c', 'pump.c', 'refusals.c', 'report.c',
                  'resolver.c', 'sniff.c', 'ssh_agent.c', 'tunnel.c'),
   compile_args: '-Wno-unused-parameter',
   dependencies: [filters_dep, gate_parsers, inspect_dep, dependency('libevent_core'),
-                 dependency('libcrypto'), dependency('threads')])
+                 dependency('threads')])

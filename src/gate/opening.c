@@ -115,9 +115,11 @@ static struct opening read_tls(struct arena *arena, const uint8_t *bytes, size_t
 	if (len <= RECORD_HEADER_BYTES)
 		return (struct opening){ .kind = OPENING_PART_OF_TLS };
 
+	/* Only SSL 3 has a minor version of 0, as the third byte of a short length does. */
 	bool starts_hello = bytes[0] == RECORD_HANDSHAKE && bytes[5] == CLIENT_HELLO;
 	bool is_short_alert = bytes[0] != RECORD_HANDSHAKE && bytes[3] == 0 && bytes[4] == 2;
-	if (bytes[1] != TLS_MAJOR && !starts_hello && !is_short_alert)
+	bool is_empty = bytes[1] == TLS_MAJOR && !bytes[3] && !bytes[4];
+	if (!starts_hello && !is_short_alert && !is_empty && (bytes[1] != TLS_MAJOR || !bytes[2]))
 		return (struct opening){ .kind = OPENING_OTHER };
 	return read_records(arena, (struct cursor){ bytes, len, false });
 }

@@ -1,7 +1,7 @@
 /* The host's own HTTP proxy, as its variables describe it. */
 #pragma once
 
-#include "gate/conn.h"
+#include "egress/decide.h"
 
 struct proxy {
 	const char *variable; /* that named it */
@@ -16,5 +16,3 @@ struct proxy {
 const struct proxy *proxy_parse(struct arena *arena, const char *variable, const char *url);
 /* Whether a NO_PROXY list has the flow go directly. */
 bool proxy_is_bypassed(const char *no_proxy, const struct flow *flow);
-/* The stage that asks the proxy at `conn->upstream` for a tunnel to `host`. */
-void proxy_connect_start(struct conn *conn, const struct proxy *proxy, const char *host);

@@ -3,11 +3,14 @@
 
 #include "gate/conn.h"
 #include "gate/link.h"
+#include "gate/proxy.h"
 
 /* Decides on a connection that was redirected to us. */
 void admit_start(struct conn *conn, const struct holders_query *query);
 /* Resolves, checks and dials the flow's destination, or goes through the host's proxy. */
 void dial_start(struct conn *conn);
+/* The stage that asks the proxy at `conn->upstream` for a tunnel to `host`. */
+void proxy_connect_start(struct conn *conn, const struct proxy *proxy, const char *host);
 /* Waits for the first bytes, checks the name in them, and chooses how to carry the rest. */
 void sniff_start(struct conn *conn);
 void tunnel_start(struct conn *conn);

@@ -199,8 +199,10 @@ static int await_spawner(struct supervisor *self, enum failure *failure, struct 
 	}
 	if (self->spec.mounts.len && join_network(self, err) < 0)
 		return -1;
+	*failure = FAILURE_RULE;
+	if (self->spec.mounts.len && network_open(&self->network, err) < 0)
+		return -1;
 	channel_send(&self->keeper, MESSAGE_READY, 0, answer.payload, answer.len);
-	channel_flush(&self->keeper);
 	return 0;
 }
 
@@ -215,9 +217,7 @@ static int run(struct supervisor *self, bool mapped, enum failure *failure, stru
 		return -1;
 
 	/* The descriptor that comes with GO stays in the channel, and so open until we exit. */
-	*failure = FAILURE_RULE;
-	if ((mapped && network_open(&self->network, err) < 0) ||
-	    expect(self, MESSAGE_GO, &go, err) < 0)
+	if (expect(self, MESSAGE_GO, &go, err) < 0)
 		return -1;
 	channel_send(&self->spawner, MESSAGE_GO, 0, NULL, 0);
 	channel_flush(&self->spawner);

@@ -176,7 +176,7 @@ int network_open(struct sandbox_network *network, struct err *err)
 				    *port);
 	network->arm_ms = clock_now_ms() + ARM_AFTER_MS;
 	if (network->spec->allows_addresses && arm(network) < 0)
-		return fail(err, errno, "allow an address: " NETWORK_NEEDS);
+		return fail(err, errno, "an allowed address cannot be reached; " NETWORK_NEEDS);
 	return 0;
 }
 

@@ -89,8 +89,10 @@ def test_the_hosts_ports_are_out_of_reach(each_launch):
 
 
 def test_the_sandbox_has_a_loopback_of_its_own(user):
-    with socket.create_server(("127.0.0.1", 0)):
-        assert user.ok("cat /proc/net/tcp /proc/1/net/tcp | wc -l") == "2\n"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        listed = f"0100007F:{server.getsockname()[1]:04X}"
+        assert listed in user.host("cat /proc/net/tcp")
+        assert listed not in user.ok("cat /proc/net/tcp /proc/1/net/tcp")
     assert user.python("import socket\n"
                        "server = socket.create_server(('127.0.0.1', 80 * 100))\n"
                        "socket.create_connection(server.getsockname())\n"

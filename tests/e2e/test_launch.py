@@ -160,3 +160,21 @@ def test_a_path_entry_that_is_closed_to_root_is_skipped(root, user, env):
 def test_an_isolated_user_can_name_its_pipes(user):
     inner = "hutch run --isolate-user sh -c 'cat /dev/stdin > /dev/stderr'"
     assert user.host(f"echo through | {inner} 2>&1 | cat") == "through\n"
+
+
+def test_doctor_tries_egress(user):
+    def egress():
+        return json.loads(user.hutch("doctor", "--json").stdout)["features"]["egress"]
+
+    assert egress()["available"]
+    user.quirks = ["no-nftables"]
+    assert not egress()["available"] and "nftables" in egress()["fix"]
+
+
+@pytest.mark.parametrize("host", ["example.test", "203.0.113.200"])
+def test_without_nftables_only_an_allowed_host_stops_the_run(user, host):
+    user.quirks = ["no-nftables"]
+    result = user.sh("sleep 60", "--allow", host)
+    assert result.returncode == 125 and "nftables" in result.stderr
+    plain = user.sh("sleep 0.1")
+    assert (plain.returncode, plain.stderr) == (0, "")

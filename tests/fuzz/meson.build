@@ -1,5 +1,8 @@
 # A target is fuzz_NAME.c and a line here. NAME.dict and the files in seeds/NAME are optional.
 fuzz_targets = {
+  'dns': gate_parsers,
+  'opening': gate_parsers,
+  'proxy': gate_parsers,
   'hosts': egress_dep,
   'globs': egress_dep,
   'requests': egress_dep,

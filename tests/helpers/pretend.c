@@ -7,16 +7,19 @@
  *   slow-mount   the first mount never returns
  *   no-tmpfile   the filesystem has no unnamed files
  *   deny-tmpfile making one is denied
+ * no-nftables  the kernel has no netfilter
  *   landlock=N   Landlock has ABI N; 0 is none
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <poll.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,6 +54,10 @@ static int add_quirk(scmp_filter_ctx filter, const char *quirk, uint64_t *abi)
 	if (text_equal(quirk, "deny-tmpfile"))
 		return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EACCES), SCMP_SYS(openat), 1,
 					tmpfile);
+	if (text_equal(quirk, "no-nftables"))
+		return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket),
+					2, SCMP_A0(SCMP_CMP_EQ, AF_NETLINK),
+					SCMP_A2(SCMP_CMP_EQ, NETLINK_NETFILTER));
 	if (!text_after(quirk, "landlock=") || !text_to_u64(text_after(quirk, "landlock="), abi))
 		return -1;
 	/* A lesser kernel cannot pass for a better one. */
