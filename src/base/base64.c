@@ -1,6 +1,7 @@
 /* Encodes and decodes base64. What is decoded is untrusted. */
 #include "base/base64.h"
 
+#include <limits.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -26,13 +27,16 @@ char *base64_encode(struct arena *arena, const void *data, size_t len)
 bool base64_decode(struct arena *arena, const char *text, struct bytes *out)
 {
 	size_t digits = strspn(text, alphabet), padding = strspn(text + digits, "=");
+	unsigned char values[UCHAR_MAX + 1] = { 0 };
 	uint32_t bits = 0, count = 0;
 
+	for (size_t i = 0; alphabet[i]; i++)
+		values[(unsigned char)alphabet[i]] = (unsigned char)i;
 	if (text[digits + padding] || padding > 2 || (digits + padding) % 4)
 		return false;
 	*out = (struct bytes){ arena_alloc(arena, digits + 1), 0 };
 	for (size_t i = 0; i < digits; i++) {
-		bits = bits << 6 | (uint32_t)(strchr(alphabet, text[i]) - alphabet);
+		bits = bits << 6 | values[(unsigned char)text[i]];
 		count += 6;
 		if (count >= 8) {
 			count -= 8;
