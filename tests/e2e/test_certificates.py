@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import ssl
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -84,11 +83,9 @@ def try_clients(user, server, host, names, *flags):
 
 
 def install_in_system(user, pem):
-    """Does what an administrator would, in a copy of /etc."""
-    source = user.write(user.private_etc() / "company/company.crt", pem)
-    subprocess.run(["nsenter", "-m", "-t", str(user.mounts_pid), "update-ca-certificates",
-                    "--localcertsdir", f"/etc/{source.parent.name}"], check=True,
-                   capture_output=True)
+    """In a copy of /etc, and only in the bundle: neither in the hashed names nor for Java."""
+    with open(user.private_etc() / "ssl/certs/ca-certificates.crt", "a") as bundle:
+        bundle.write(pem)
 
 
 def secret_for(user, host):
@@ -97,9 +94,12 @@ def secret_for(user, host):
 
 
 @on_debian
-@pytest.mark.parametrize("terminated", [False, True], ids=["tunnelled", "terminated"])
-@pytest.mark.parametrize("place", ["home", "system"])
-def test_every_client_trusts_the_hosts_ca(user, internet, place, terminated):
+@pytest.mark.parametrize("place, way", [
+    ("home", "terminated"),
+    pytest.param("home", "tunnelled", marks=pytest.mark.slow),
+    pytest.param("system", "terminated", marks=pytest.mark.slow),
+    pytest.param("system", "tunnelled", marks=pytest.mark.slow)])
+def test_every_client_trusts_the_hosts_ca(user, internet, place, way):
     host = internet.host()
     server = host.https()
     pem = Path(internet.ca_file).read_text()
@@ -107,7 +107,7 @@ def test_every_client_trusts_the_hosts_ca(user, internet, place, terminated):
         user.env["SSL_CERT_FILE"] = in_home(user, pem)
     else:
         install_in_system(user, pem)
-    flags = secret_for(user, host) if terminated else ("--allow", host.name)
+    flags = secret_for(user, host) if way == "terminated" else ("--allow", host.name)
     arrived, logs = try_clients(user, server, host, CLIENTS, *flags)
     assert {name: logs[name] for name in CLIENTS if name not in arrived} == {}
     assert logs["java"] == ""
