@@ -3,12 +3,19 @@
 
 #include <string.h>
 
-#define each_value(value, mask)                                                                \
-	for (const char *value = buf_text(&(mask)->values), *end = value + (mask)->values.len; \
-	     (value) < end; (value) += strlen(value) + 1)
+/* The first value for NULL, and NULL after the last. */
+static const char *next_value(const struct mask *mask, const char *value)
+{
+	size_t offset = value ? (size_t)(value - mask->values.data) + strlen(value) + 1 : 0;
+
+	return offset < mask->values.len ? mask->values.data + offset : NULL;
+}
 
 void mask_add(struct mask *mask, const char *value)
 {
+	for (const char *known = NULL; (known = next_value(mask, known));)
+		if (strcmp(known, value) == 0)
+			return;
 	if (strlen(value) >= MASK_VALUE_MIN_BYTES)
 		buf_add(&mask->values, value, strlen(value) + 1);
 }
@@ -16,8 +23,7 @@ void mask_add(struct mask *mask, const char *value)
 /* Searches one copy and writes to the other, so that values which overlap are all found. */
 static void overwrite(const struct mask *mask, const char *bytes, size_t len, char *copy)
 {
-	each_value(value, mask)
-	{
+	for (const char *value = NULL; (value = next_value(mask, value));) {
 		size_t value_len = strlen(value);
 
 		for (const char *at = bytes;
@@ -41,8 +47,7 @@ static size_t unsettled_len(const struct mask *mask)
 	const struct buf *held = &mask->held;
 	size_t longest = 0;
 
-	each_value(value, mask)
-	{
+	for (const char *value = NULL; (value = next_value(mask, value));) {
 		size_t most = strlen(value) - 1;
 
 		for (size_t len = most < held->len ? most : held->len; len > longest; len--)

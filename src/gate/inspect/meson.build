@@ -14,7 +14,7 @@ endif
 
 inspect_dep = declare_dependency(
   sources: files(
-    'anchors.c', 'authority.c', 'body.c', 'exchange.c', 'head.c', 'mask.c', 'peer.c', 'request.c',
-    'session.c', 'swap.c', 'tls.c',
+    'anchors.c', 'authority.c', 'body.c', 'exchange.c', 'head.c', 'inbound.c', 'mask.c',
+    'outbound.c', 'peer.c', 'request.c', 'session.c', 'swap.c', 'tls.c',
   ),
   dependencies: [dependency('openssl', version: '>= 3'), dependency('libevent_core'), llhttp])

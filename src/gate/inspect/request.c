@@ -130,7 +130,8 @@ struct verdict request_decide(struct arena *arena, const struct conn *conn, stru
 			return verdict;
 	}
 	request->inspected = flow_is_inspected(&conn->gate->rules, &conn->flow);
-	request->last = request->inspected && has_odd_body(&request->head);
+	request->last = has_odd_body(&request->head) &&
+			(request->inspected || flow_takes_secrets(&conn->gate->rules, &conn->flow));
 	request->upgrades = !request->last && may_upgrade(request);
 	return decide_methods(arena, conn, request);
 }

@@ -152,6 +152,7 @@ static void leave(struct conn *conn)
 	struct session *session = conn->stage;
 
 	exchange_release(&session->exchange);
+	mask_free(&session->mask);
 	peer_close(&session->client);
 	peer_close(&session->server);
 	if (session->deadline)

@@ -28,7 +28,6 @@ struct http_message {
 struct exchange {
 	struct http_message request, response;
 	struct buf method, path; /* for events */
-	struct mask mask;
 	bool may_upgrade, only_websocket, upgraded;
 	bool abandoned; /* the rest of the request goes nowhere */
 	bool last;
@@ -42,6 +41,8 @@ struct session {
 	bool verified;       /* the server proved to be the flow's own name or address */
 	bool reused;         /* an exchange was completed */
 	const char *failure; /* why the server is of no use: the answer to the first request */
+	/* For all later responses too: a confused server may give its answers out of step. */
+	struct mask mask;
 	struct exchange exchange;
 };
 

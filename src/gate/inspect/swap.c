@@ -1,9 +1,9 @@
 /* The only place where a secret's value is written anywhere. The fields are the sandbox's. */
 #include "gate/inspect/swap.h"
 
-#include <openssl/evp.h>
 #include <strings.h>
 
+#include "base/base64.h"
 #include "base/text.h"
 
 #define BASIC "Basic "
@@ -61,45 +61,26 @@ static bool replace(struct swap *swap, const char *text, struct buf *out)
 	return swap->count > before;
 }
 
-/* False unless it is the base64 of a text. Padding may be missing. */
-static bool decode(const char *token, struct buf *text)
-{
-	autobuf struct buf padded = { 0 };
-	size_t digits = strcspn(token, "=");
-
-	if (!digits || token[digits + strspn(token + digits, "=")])
-		return false;
-	buf_add(&padded, token, digits);
-	while (padded.len % 4)
-		buf_add_char(&padded, '=');
-	if (EVP_DecodeBlock((unsigned char *)buf_reserve(text, padded.len),
-			    (unsigned char *)padded.data,
-			    (int)padded.len) != (int)(padded.len / 4 * 3))
-		return false;
-	buf_commit(text, digits * 3 / 4);
-	return strlen(text->data) == text->len;
-}
-
 static bool replace_in_basic(struct swap *swap, const char *value, struct buf *out)
 {
-	autobuf struct buf given = { 0 };
 	autosecret struct buf real = { 0 };
+	struct bytes given;
 
 	if (strncasecmp(value, BASIC, strlen(BASIC)) != 0)
 		return false;
 
 	const char *token = value + strlen(BASIC) + strspn(value + strlen(BASIC), " ");
 
-	if (secret_at(swap, token) || !decode(token, &given) || !replace(swap, given.data, &real))
+	if (secret_at(swap, token) || !base64_decode(swap->arena, token, &given) ||
+	    strlen(given.data) != given.len || !replace(swap, given.data, &real))
 		return false;
+
+	char *encoded = base64_encode(swap->arena, real.data, real.len);
+
 	buf_add(out, value, (size_t)(token - value));
-
-	char *encoded = buf_reserve(out, real.len / 3 * 4 + 4);
-
-	buf_commit(out,
-		   (size_t)EVP_EncodeBlock((unsigned char *)encoded,
-					   (const unsigned char *)buf_text(&real), (int)real.len));
+	buf_add_text(out, encoded);
 	mask_add(swap->mask, encoded);
+	explicit_bzero(encoded, strlen(encoded));
 	return true;
 }
 
