@@ -12,6 +12,8 @@
 
 struct chunks {
 	llhttp_t parser;
+	uint64_t data_left; /* of the current chunk */
+	bool in_trailers;
 	size_t framing_len; /* read since the last data: extensions and trailers have to end */
 	struct buf name, value, trailers;
 };
@@ -52,11 +54,21 @@ static enum body_state finish(struct body *body)
 	return BODY_DONE;
 }
 
+static int on_size(llhttp_t *parser)
+{
+	struct body *body = parser->data;
+
+	body->chunks->data_left = parser->content_length;
+	body->chunks->in_trailers = !parser->content_length;
+	return 0;
+}
+
 static int on_data(llhttp_t *parser, const char *bytes, size_t len)
 {
 	struct body *body = parser->data;
 
 	body->chunks->framing_len = 0;
+	body->chunks->data_left -= len;
 	pass_data(body, bytes, len);
 	return 0;
 }
@@ -101,6 +113,7 @@ static void begin_chunks(struct body *body)
 {
 	static const char head[] = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
 	static const llhttp_settings_t settings = {
+		.on_chunk_header = on_size,
 		.on_body = on_data,
 		.on_header_field = on_trailer_name,
 		.on_header_value = on_trailer_value,
@@ -112,9 +125,6 @@ static void begin_chunks(struct body *body)
 	*chunks = (struct chunks){ 0 };
 	llhttp_init(&chunks->parser, HTTP_REQUEST, &settings);
 	chunks->parser.data = body;
-#if LLHTTP_VERSION_MAJOR * 100 + LLHTTP_VERSION_MINOR >= 901
-	llhttp_set_lenient_spaces_after_chunk_size(&chunks->parser, body->from_server);
-#endif
 	llhttp_execute(&chunks->parser, head, sizeof(head) - 1);
 }
 
@@ -132,23 +142,29 @@ void body_begin(struct body *body, enum framing framing, uint64_t length)
 		begin_chunks(body);
 }
 
+/* Takes data in bulk and framing by the byte, to skip the spaces that some servers pad sizes with.
+ */
 static enum body_state move_chunks(struct body *body)
 {
 	struct chunks *chunks = body->chunks;
 	struct buf *in = &body->from->in;
+	llhttp_errno_t result = HPE_OK;
+	size_t used = 0;
 
-	chunks->framing_len += in->len;
-
-	llhttp_errno_t result = llhttp_execute(&chunks->parser, in->data, in->len);
-
-	if (result == HPE_PAUSED) {
-		buf_consume(in, (size_t)(llhttp_get_error_pos(&chunks->parser) - in->data));
-		return finish(body);
+	for (size_t len; result == HPE_OK && used < in->len; used += len) {
+		len = in->len - used;
+		if (chunks->data_left < len)
+			len = (size_t)chunks->data_left ?: 1;
+		if (!chunks->data_left && ++chunks->framing_len > GATE_HEAD_MAX_BYTES)
+			return BODY_MALFORMED;
+		if (chunks->data_left || chunks->in_trailers || !body->from_server ||
+		    in->data[used] != ' ')
+			result = llhttp_execute(&chunks->parser, in->data + used, len);
 	}
-	buf_consume(in, in->len);
-	if (result != HPE_OK || chunks->framing_len > GATE_HEAD_MAX_BYTES)
-		return BODY_MALFORMED;
-	return BODY_MOVED;
+	buf_consume(in, used);
+	if (result == HPE_PAUSED)
+		return finish(body);
+	return result == HPE_OK ? BODY_MOVED : BODY_MALFORMED;
 }
 
 static enum body_state move_bytes(struct body *body)
