@@ -8,6 +8,10 @@ hutch - run a command in a rootless sandbox
 
 *hutch run* [_OPTIONS_] [--] _COMMAND_ [_ARGUMENT_...]
 
+*hutch why* [_NAME_] [*--json*]++
+*hutch logs* [_NAME_] [*-f*] [*--json*]++
+*hutch allow*|*revoke* _NAME_ [*--save*] [*--json*] _HOST_[:_PORT_]... [*--host-port* _PORT_]...
+
 *hutch policy check* _FILE_ [*--json*]++
 *hutch policy show* [_OPTIONS_] [*--json*]++
 *hutch policy trust* [*--json*]
@@ -17,13 +21,13 @@ hutch - run a command in a rootless sandbox
 # DESCRIPTION
 
 *hutch* runs a command as you, on your project, with the rest of your home, your
-other processes and the network out of its reach. It needs no root and no
-daemon.
+other processes and all but the allowed hosts out of its reach. It needs no root
+and no daemon.
 
 The _workspace_ is the enclosing git work tree, or else the current directory.
 It is writable at its own path. System directories are read-only. The home keeps
 its path but is private, as are /tmp, /run, /dev and /proc. The environment is
-an allowlist, and the network is loopback only.
+an allowlist.
 
 Git hooks, and untracked editor task files and agent settings, are read-only.
 Settings in .git/config that would make git on the host run a program are
@@ -36,6 +40,18 @@ Standard output belongs to the command, or to the JSON that was asked for.
 
 *run*
 	Run one command in a throwaway sandbox.
+
+*why* [_NAME_]
+	Tell what the network blocked, and the flag that would allow each. With *.*
+	as _NAME_, or none, this and the next three mean the workspace's newest
+	sandbox.
+
+*logs* [_NAME_]
+	Print the audit trail. With *-f*, follow it until the sandbox ends.
+
+*allow*, *revoke* _NAME_ _HOST_[:_PORT_]...
+	Change a running sandbox at once. *--save* also keeps the change for the
+	repository, and with *.* needs no running sandbox.
 
 *policy check* _FILE_
 	Tell whether a policy file, and the profiles that it names, are valid.
@@ -62,10 +78,27 @@ option as the next word or after *=*, and a switch can be turned off with
 
 ; The table of options goes here.
 
+# NETWORK
+
+Nothing leaves a sandbox unless a rule allows it. Allowed hosts work for any TCP
+client with no proxy settings; UDP never leaves. A _HOST_ is a name, a wildcard
+(\*.example.com for one label, \*\*.example.com for any), an address or a CIDR.
+No port means 80 and 443, and :\* every port. A denial beats a grant.
+
+No rule reaches this machine's own or link-local addresses, and a wildcard
+reaches no private one. A TLS server name or an HTTP Host must be the name that
+was connected to. TLS is terminated only for a secret or a request rule, with a
+CA of the sandbox's own that clients inside trust.
+
+The limits are 4096 open connections; 64 KiB for a TLS ClientHello or the head
+of a request, and 256 KiB for that of a response; and 30 seconds for connecting
+and for a handshake or head that has begun.
+
 # POLICY
 
 A policy file is YAML whose keys are the long options above. It may also hold
-the OpenShell keys _version_, _filesystem\_policy_, _landlock_ and _process_.
+the OpenShell keys _version_, _filesystem\_policy_, _landlock_, _process_ and
+_network\_policies_.
 
 ```
 read: [~/datasets]
@@ -74,8 +107,8 @@ memory: 4G
 ```
 
 The layers are, from first to last: the defaults, profiles, your policy.yaml,
-the workspace's hutch.yaml, *--policy* files and flags. Lists add up, and a
-later single value wins. *hide* beats every grant. Where one path is in both
+the workspace's hutch.yaml, what *--save* kept, *--policy* files and flags. Lists
+add up, and a later single value wins. *hide* beats every grant. Where one path is in both
 *read* and *write* the later layer wins, and within a layer *read* does.
 
 A relative path starts at the current directory in a flag, and at the workspace
@@ -114,6 +147,12 @@ The other commands exit with 0, with 1 on failure and with 2 on wrong usage.
 	without trying the full one and without a warning. The command is then
 	confined by Landlock and seccomp, and has no sockets.
 
+*HTTPS_PROXY*, *HTTP_PROXY*, *ALL_PROXY*, *NO_PROXY*
+	The HTTP proxy through which allowed hosts are reached.
+
+*SSL_CERT_FILE*, *SSL_CERT_DIR*
+	CAs that *hutch* and the clients inside trust, beside the system's.
+
 *XDG_CONFIG_HOME*, *XDG_STATE_HOME*
 	Where the files below are. The defaults are ~/.config and ~/.local/state.
 
@@ -129,18 +168,30 @@ _$XDG\_CONFIG\_HOME/hutch/profiles/NAME.yaml_
 	Your profiles. One of these replaces a bundled profile of the same name.
 
 _PREFIX/share/hutch/profiles/_
-	The bundled profiles. *read-only* makes the workspace read-only and the
-	home fresh.
+	The bundled profiles. *npm*, *pip*, *cargo*, *go* and *apt*, or *dev* for all,
+	allow the registries and mirrors that you use. *github* lets git and gh use
+	your token. *claude*, *codex*, *gemini*, *opencode* and *aider* are chosen
+	by the command's name. *read-only* makes the workspace read-only and the home
+	fresh.
 
 _$XDG\_STATE\_HOME/hutch/_
-	Each repository's private home and trust record, and the record of each
-	run, from which the next command clears up after a crash.
+	Each repository's private home, trust record and saved rules; audit trails;
+	agents' logins; and the record of each run, from which the next command
+	clears up after a crash.
 
 # EXAMPLES
 
 Build and test with a file of secrets masked:
 
 	hutch run --hide .env make test
+
+Run a coding agent that can push, and never sees a token:
+
+	hutch run --profile github claude
+
+Reach one API with a secret, and serve a page to the host:
+
+	hutch run --secret API_TOKEN@api.example.com --publish 3000 npm start
 
 Look around and change nothing:
 
