@@ -10,6 +10,7 @@
 #include "gate/stages.h"
 
 #define READ_BYTES 4096
+#define SHORTEST_CLAIM_BYTES 8 /* no fewer can name a host */
 
 struct sniff {
 	struct event client, upstream, deadline;
@@ -114,16 +115,29 @@ static void choose(struct conn *conn)
 		carry_unread(conn);
 }
 
+/* A lenient server takes the end of the stream for the end of the line. */
+static bool ends_harmlessly(const struct conn *conn)
+{
+	autoarena struct arena arena = { 0 };
+	autobuf struct buf line = { 0 };
+	const struct sniff *sniff = conn->stage;
+
+	buf_add(&line, buf_text(&conn->early), conn->early.len);
+	buf_add_char(&line, '\n');
+	return !sniff->must_be_http &&
+	       (conn->early.len < SHORTEST_CLAIM_BYTES ||
+		opening_read(&arena, (const uint8_t *)line.data, line.len).kind == OPENING_OTHER);
+}
+
 static void on_client(int fd, short what, void *argument)
 {
 	struct conn *conn = argument;
-	const struct sniff *sniff = conn->stage;
 	ssize_t got = recv(fd, buf_reserve(&conn->early, READ_BYTES), READ_BYTES, 0);
 
 	if (got > 0) {
 		buf_commit(&conn->early, (size_t)got);
 		choose(conn);
-	} else if (got == 0 && !sniff->must_be_http && !event_initialized(&sniff->deadline)) {
+	} else if (got == 0 && ends_harmlessly(conn)) {
 		tunnel_start(conn);
 	} else if (got == 0 || errno != EAGAIN) {
 		conn_reset(conn);

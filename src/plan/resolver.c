@@ -4,6 +4,8 @@
 #include "plan/view.h"
 
 #define RESOLV_CONF "nameserver 127.0.0.1\n"
+#define NSSWITCH_CONF "/etc/nsswitch.conf"
+#define HOST_SERVICES "files dns"
 /* Longer files are lists of blocked names, and would slow every launch. */
 #define HOSTS_READ_BYTES 65536
 
@@ -64,10 +66,33 @@ static void replace_hosts(struct view *view)
 		view_replace_file(view, "/etc/hosts", arena_strdup(view->arena, buf_text(&kept)));
 }
 
+/* The host's may leave DNS to a daemon that is out of reach, or stop short of it. */
+static void replace_name_services(struct view *view)
+{
+	autobuf struct buf kept = { 0 };
+	bool differs = false;
+	struct bytes text;
+
+	if (file_read(view->arena, AT_FDCWD, NSSWITCH_CONF, HOSTS_READ_BYTES, &text) < 0)
+		return;
+
+	strings lines = text_split(view->arena, text.data, "\n");
+	vec_each(line, &lines) {
+		const char *services = text_after(*line + strspn(*line, " \t"), "hosts:");
+
+		differs |=
+			services && !text_equal(services + strspn(services, " \t"), HOST_SERVICES);
+		buf_printf(&kept, "%s\n", services ? "hosts: " HOST_SERVICES : *line);
+	}
+	if (differs)
+		view_replace_file(view, NSSWITCH_CONF, arena_strdup(view->arena, kept.data));
+}
+
 void plan_resolver(struct view *view)
 {
 	if (view->request->degraded)
 		return;
 	replace_resolv_conf(view);
 	replace_hosts(view);
+	replace_name_services(view);
 }
