@@ -2,6 +2,7 @@
 fuzz_targets = {
   'dns': gate_parsers,
   'opening': gate_parsers,
+  'certificates': plan_dep,
   'proxy': gate_parsers,
   'hosts': egress_dep,
   'globs': egress_dep,
