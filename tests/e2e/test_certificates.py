@@ -127,12 +127,14 @@ def fetch_with_secret(user, host, **options):
                    *secret_for(user, host), **options)
 
 
-@pytest.mark.parametrize("place", ["file", "hashed directory", "plain directory"])
+@pytest.mark.parametrize("place", ["file", "hashed directory", "plain directory", "hashed links"])
 def test_the_gate_verifies_against_the_hosts_ca(user, internet, place):
     known, unknown = internet.host(), internet.host()
     servers = known.https(), unknown.https(trusted=False)
     path = in_home(user, Path(internet.ca_file).read_text())
-    if place == "hashed directory":
+    if place == "hashed links":
+        path = user.link(user.home / "links/ca.pem", path)
+    if place.startswith("hashed"):
         user.host("openssl rehash .", cwd=path.parent)
     env = {"GIT_SSL_CAINFO": path} if place == "file" else {"SSL_CERT_DIR": path.parent}
     assert fetch_with_secret(user, known, env=env).stdout == "hello"

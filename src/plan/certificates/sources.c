@@ -162,9 +162,20 @@ static bool is_hashed_name(const char *name)
 	return strspn(name, "0123456789abcdef") == 8 && fnmatch(".[0-9]*", name + 8, 0) == 0;
 }
 
+/* Gives the entry's path if the gate may have it. */
+static const char *add_entry(struct search *search, const char *origin, const char *path, bool safe)
+{
+	struct resolved found;
+
+	if (!find(search, origin, path, &found) || S_ISDIR(found.stat.st_mode) ||
+	    !add_file(search, origin, &found, false))
+		return NULL;
+	return safe && counts_for_gate(search, origin, &found) ? found.path : NULL;
+}
+
 /*
- * The gate looks names up in a directory as it needs them. So it gets the directory only if none of
- * them can be made to lead elsewhere, and otherwise the files that are safe.
+ * The gate looks names up in a directory as it needs them, and can read nothing outside it. So it
+ * gets the directory only if every name leads to a safe file within, and otherwise those files.
  */
 static void add_directory(struct search *search, const char *origin, const struct resolved *dir)
 {
@@ -177,18 +188,13 @@ static void add_directory(struct search *search, const char *origin, const struc
 		return;
 	}
 	vec_each(name, &names) {
-		struct resolved found;
-		bool exists =
-			find(search, origin, path_join(view->arena, dir->path, *name), &found);
+		const char *file =
+			add_entry(search, origin, path_join(view->arena, dir->path, *name), safe);
 
 		hashed |= is_hashed_name(*name);
-		if (exists && S_ISDIR(found.stat.st_mode))
-			continue;
-		if (exists && add_file(search, origin, &found, false) && safe &&
-		    counts_for_gate(search, origin, &found))
-			vec_push(view->arena, &files, found.path);
-		else
-			whole = false;
+		whole &= file && path_below(dir->path, file);
+		if (file)
+			vec_push(view->arena, &files, file);
 	}
 	if (whole && hashed) {
 		strings_add(view->arena, &view->plan->gate.ca_dirs, dir->path);
