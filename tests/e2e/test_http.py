@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import gate_of
-from wires import Sandbox, Wires
+from wires import End, Sandbox, Wires, events
 
 OK = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 CHUNKED = "Transfer-Encoding: chunked"
@@ -127,7 +127,9 @@ def test_a_first_line_in_pieces(clear):
     client.send("GET /a")
     server.expect("GET /a")
     client.send("b HTTP/1.1\r\nHost: other.test\r\n\r\n")
-    assert (client.status(), server.rest()) == (403, "")
+    assert client.status() == 403
+    with pytest.raises(ConnectionResetError):
+        server.read()
 
 
 def test_heads_have_caps(wires):
@@ -381,3 +383,22 @@ def test_heads_time_out_and_streams_do_not(internet, online):
     stream.expect(CHUNKED_OK + "2\r\nok\r\n")
     idle.send(wires.request())
     idle_server.expect(wires.request())
+
+
+@pytest.mark.slow
+def test_handshakes_time_out(internet, online):
+    host, released = internet.host(), threading.Event()
+    host.tcp(443, lambda _: released.wait())
+    sandbox = Sandbox(online, "--secret", f"TOKEN@{host.name}", env={"TOKEN": "made-up-token"})
+    hello = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        sandbox.tls_context().wrap_bio(ssl.MemoryBIO(), hello, False, host.name).do_handshake()
+    halfway = End(sandbox.dial(host.name, 443))
+    halfway.sock.sendall(hello.read())
+    client = sandbox.connect(host.name, tls=True)
+    client.send(f"GET / HTTP/1.1\r\nHost: {host.name}\r\n\r\n")
+    assert re.match(r"HTTP/1.1 502 .*the server did not finish", client.read(), re.S)
+    halfway.rest()
+    sandbox.end()
+    released.set()
+    assert "limit" in [event.get("cause") for event in events(online, "connect")]

@@ -145,18 +145,22 @@ def test_where_the_hosts_authorities_are_found(internet, user, host, place):
         user.env[place] = shutil.copy(internet.ca_file, user.mkdir(user.home / "cas") / name).parent
     elif place != "nowhere":
         certs = user.private_etc() / "ssl/certs"
-        shutil.copy(internet.ca_file, certs / (name if place == "hashed" else "ca-certificates.crt"))
+        name = name if place == "hashed" else "ca-certificates.crt"
+        shutil.copy(internet.ca_file, certs / name)
     output = user.ok(f"curl -sS https://{host.name}/", *flags_for(user, host.name))
     assert "not trusted" in output if place == "nowhere" else output == "hello"
 
 
-def test_a_sandbox_cannot_add_to_the_authorities(internet, user, host):
+def test_authorities_are_read_before_the_command_starts(internet, user, host):
     host.https(trusted=False)
-    user.env["SSL_CERT_FILE"] = user.write("ca.pem", open(internet.ca_file).read())
-    user.write("other.pem", open(authority(False).file).read())
-    script = f"cat other.pem >>ca.pem; curl -sS https://{host.name}/"
-    assert "not trusted" in user.ok(script, *flags_for(user, host.name))
-    assert user.ok(script, *flags_for(user, host.name)) == "hello"
+    user.env["SSL_CERT_FILE"] = shutil.copy(internet.ca_file, user.home / "ca.pem")
+    for status in (502, 200):
+        sandbox = Sandbox(user, *flags_for(user, host.name))
+        shutil.copy(authority(False).file, user.home / "ca.pem")
+        client = sandbox.connect(host.name, tls=True)
+        client.send(f"GET / HTTP/1.1\r\nHost: {host.name}\r\n\r\n")
+        assert client.status() == status
+        sandbox.end()
 
 
 def test_a_client_that_refuses_the_gates_certificate_is_reported(internet, online, host):
@@ -199,7 +203,8 @@ CLIENTS = {
 }
 
 
-@pytest.mark.parametrize("program", ["python3", "node", pytest.param("java", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("program", [
+    "python3", "node", pytest.param("java", marks=pytest.mark.slow)])
 def test_real_clients(online, host, program):
     if not os.path.exists(f"/usr/bin/{program}"):
         pytest.skip(f"{program} is not installed")

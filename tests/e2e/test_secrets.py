@@ -89,7 +89,8 @@ def test_a_secret_goes_to_its_hosts_alone_and_only_over_tls(internet, online):
 
 def test_an_untrusted_server_gets_no_secret(online, host):
     server = host.https(trusted=False)
-    output = online.ok(f"{BEARER} -k https://{host.name}", "--secret", f"TOKEN@{host.name}", env=ENV)
+    output = online.ok(f"{BEARER} -k https://{host.name}",
+                       "--secret", f"TOKEN@{host.name}", env=ENV)
     assert "not trusted" in output and not server.requests
 
 

@@ -4,6 +4,7 @@ fuzz_targets = {
   'opening': gate_parsers,
   'certificates': plan_dep,
   'proxy': gate_parsers,
+  'http': inspect_parsers,
   'hosts': egress_dep,
   'globs': egress_dep,
   'requests': egress_dep,

@@ -12,9 +12,15 @@ if not llhttp.found()
   llhttp = declare_dependency(link_with: llhttp_lib, compile_args: llhttp_args)
 endif
 
+# What needs no sockets, so that a fuzzer can link it.
+inspect_parsers = declare_dependency(sources: files('head.c', 'mask.c'),
+  dependencies: [base_dep, llhttp])
+
 inspect_dep = declare_dependency(
   sources: files(
-    'anchors.c', 'authority.c', 'body.c', 'exchange.c', 'head.c', 'inbound.c', 'mask.c',
-    'outbound.c', 'peer.c', 'request.c', 'session.c', 'swap.c', 'tls.c',
+    'anchors.c', 'authority.c', 'body.c', 'exchange.c', 'inbound.c', 'outbound.c', 'peer.c',
+    'request.c', 'session.c', 'swap.c', 'tls.c',
   ),
-  dependencies: [dependency('openssl', version: '>= 3'), dependency('libevent_core'), llhttp])
+  dependencies: [
+    inspect_parsers, dependency('openssl', version: '>= 3'), dependency('libevent_core'),
+  ])

@@ -2,6 +2,7 @@
 #include "gate/inspect/peer.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -86,6 +87,17 @@ static enum ending socket_setback(short event, short *waits)
 	return ENDING_NONE;
 }
 
+static void settle(struct peer *peer)
+{
+	STACK_OF(X509) *chain = SSL_get_peer_cert_chain(peer->ssl);
+
+	/* No ticket follows to carry the ACK, for which Nagle would hold a request back 40 ms. */
+	setsockopt(peer->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
+	/* It is large, and never looked at again: nothing is resumed or renegotiated. */
+	while (sk_X509_num(chain) > 0)
+		X509_free(sk_X509_pop(chain));
+}
+
 bool peer_handshake(struct peer *peer)
 {
 	if (peer->in_end || SSL_is_init_finished(peer->ssl))
@@ -96,7 +108,9 @@ bool peer_handshake(struct peer *peer)
 
 	int result = SSL_do_handshake(peer->ssl);
 
-	if (result <= 0 && tls_setback(peer, result, &peer->read_waits))
+	if (result > 0)
+		settle(peer);
+	else if (tls_setback(peer, result, &peer->read_waits))
 		peer->in_end = ENDING_BROKEN;
 	return !peer->read_waits;
 }

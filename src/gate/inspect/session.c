@@ -20,7 +20,11 @@ static void drop_server(struct session *session)
 {
 	struct peer *server = &session->server;
 
-	if (!server->out.len && !server->in_end) {
+	/* At an orderly end, a lenient server would act on the part of a first line that it has. */
+	if (session->conn->early_sent) {
+		setsockopt(server->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+			   sizeof(struct linger));
+	} else if (!server->out.len && !server->in_end) {
 		peer_end(server, ENDING_CLEAN);
 		peer_flush(server);
 	}
