@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "cli/say.h"
 #include "cli/settings_layers.h"
 #include "policy/flags.h"
+#include "policy/profile.h"
 
 #define USAGE_COLUMNS 27
 
@@ -27,9 +29,32 @@ static void notice_outer_policy(const struct context *context)
 	}
 }
 
-static int load_policy(const struct context *context, struct layers *layers, struct policy *policy,
-		       struct err *err)
+/* It goes before all else, so that `profile: none` in any layer drops it. */
+static int choose_profile(struct arena *arena, const char *agent, entries *weakest, struct err *err)
 {
+	struct policy_text name = { agent, "the command's name", LAYER_DEFAULT };
+	entries list = { 0 };
+
+	if (entries_add(arena, &list, option_find(NULL, "profile"), name, err) < 0)
+		return -1;
+	entries_append(arena, &list, weakest);
+	*weakest = list;
+	return 0;
+}
+
+static void notice_profile(const entries *list, const char *agent)
+{
+	vec_each(entry, list)
+		if (entry_is(entry, "profile") && entry->value.layer > LAYER_PROFILE &&
+		    (text_equal(entry->value.text, "none") || text_equal(entry->value.text, agent)))
+			return;
+	say("using the %s profile; --profile none runs without it", agent);
+}
+
+static int load_policy(const struct context *context, struct layers *layers,
+		       struct settings *settings, struct err *err)
+{
+	const char *agent = settings->command[0] ? profile_of_program(settings->command[0]) : NULL;
 	struct workspace_policy *file = &layers->workspace;
 	struct merged merged;
 
@@ -38,8 +63,12 @@ static int load_policy(const struct context *context, struct layers *layers, str
 	if (file->state == WORKSPACE_POLICY_UNTRUSTED &&
 	    workspace_policy_ask(context, file, err) < 0)
 		return -1;
+	if (agent && choose_profile(context->arena, agent, &layers->user, err) < 0)
+		return -1;
 	if (layers_merge(context, layers, &merged, err) < 0)
 		return -1;
+	if (agent && !merged.policy.quiet)
+		notice_profile(&merged.entries, agent);
 	/* A sandbox may have deleted the file to be rid of its `hide` rules. */
 	if (file->state == WORKSPACE_POLICY_REMOVED && !merged.policy.quiet)
 		say("%s was trusted and is now missing, so its rules do not apply: restore it, or "
@@ -47,8 +76,8 @@ static int load_policy(const struct context *context, struct layers *layers, str
 		    file->path);
 	if (file->state == WORKSPACE_POLICY_ABSENT && !merged.policy.quiet)
 		notice_outer_policy(context);
-	*policy = merged.policy;
-	policy->files = layers->file_paths;
+	settings->policy = merged.policy;
+	settings->policy.files = layers->file_paths;
 	return 0;
 }
 
@@ -69,7 +98,7 @@ int settings_load(const struct context *context, char **args, struct settings *s
 	settings->help = entries_last(&layers.flags, "help") != NULL;
 	if (settings->help)
 		return 0;
-	if (load_policy(context, &layers, &settings->policy, err) < 0)
+	if (load_policy(context, &layers, settings, err) < 0)
 		return -1;
 	if (settings->json && !settings->policy.dry_run)
 		return fail(err, 0,

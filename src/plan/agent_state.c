@@ -1,6 +1,112 @@
-#include "plan/view.h"
+/* Plans what `seed`, `preset`, `login` and `base-url` ask for. The policy's values are checked. */
+#include "base/sha256.h"
+#include "base/text.h"
+#include "plan/base_url.h"
+#include "plan/seeds.h"
+
+/* "~/PATH" or "~/PATH#REST". */
+struct place {
+	const char *path, *rest;
+};
+
+static struct place split_place(struct arena *arena, const char *text)
+{
+	size_t len = strcspn(text, "#");
+
+	return (struct place){ path_normalise(arena, arena_copy(arena, text + 1, len - 1)) + 1,
+			       text + len + (text[len] == '#') };
+}
+
+/* The keeper cannot reach a scratch mount, so a fresh home goes among the run's own files. */
+static const char *home_on_host(struct view *view)
+{
+	vec_each(share, &view->shares) {
+		if (!share->private ||
+		    !text_equal(share->path,
+				view->request->degraded ? view->home : view->host->real_home))
+			continue;
+		if (share->kind == SHARE_SCRATCH) {
+			share->kind = SHARE_HOST;
+			share->flags = MOUNT_DIRECTORY;
+			share->source = path_join(view->arena, view->request->run_dir, "home");
+			vec_push(view->arena, &view->plan->make_dirs, share->source);
+		}
+		return share->source;
+	}
+	return NULL;
+}
+
+static void add_login(struct arena *arena, struct agent_state *state, const char *text)
+{
+	struct place place = split_place(arena, text);
+	const char *dir =
+		arena_copy(arena, place.path, (size_t)(path_name(place.path) - place.path));
+	const char *whole = arena_printf(arena, "%s#%s", place.path, place.rest);
+	const char *id =
+		arena_printf(arena, "login-%.16s", sha256_hex(arena, whole, strlen(whole)));
+
+	vec_each(known, &state->logins)
+		if (text_equal(known->path, place.path))
+			return;
+	vec_push(arena, &state->logins,
+		 (struct kept_login){ place.path, dir, text_split(arena, place.rest, ","), id });
+}
+
+static struct seed *find_seed(const struct agent_state *state, const char *path)
+{
+	vec_each(seed, &state->seeds)
+		if (text_equal(seed->path, path))
+			return seed;
+	return NULL;
+}
+
+static void add_preset(struct arena *arena, struct agent_state *state, const char *text)
+{
+	struct place place = split_place(arena, text);
+	struct seed *seed = find_seed(state, place.path);
+
+	if (!seed) {
+		vec_push(arena, &state->seeds, (struct seed){ .path = place.path, .stamp = "" });
+		seed = &state->seeds.items[state->seeds.len - 1];
+	}
+	seed->named = true;
+	vec_push(arena, &seed->presets, place.rest);
+}
+
+static void plan_home(struct view *view)
+{
+	const struct policy *policy = view->policy;
+	struct agent_state *state = arena_alloc(view->arena, sizeof(*state));
+	struct seed_search search = { .view = view, .state = state };
+
+	state->home = home_on_host(view);
+	vec_each(login, &policy->login)
+		add_login(view->arena, state, login->text);
+	vec_each(seed, &policy->seed) {
+		struct place place = split_place(view->arena, seed->text);
+
+		seeds_find(&search, place.path, text_split(view->arena, place.rest, ","));
+	}
+	seeds_settle(&search);
+	vec_each(preset, &policy->preset)
+		add_preset(view->arena, state, preset->text);
+	view->plan->agent_state = state;
+}
 
 int plan_agent_state(struct view *view, struct err *err)
 {
-	return view->policy->seed.len ? fail(err, 0, "seed is not enforced") : 0;
+	const struct policy *policy = view->policy;
+
+	vec_each(asked, &policy->base_url)
+		if (plan_base_url(view, asked, err) < 0)
+			return -1;
+	if (!policy->seed.len && !policy->preset.len && !policy->login.len)
+		return 0;
+	if (policy->isolate_user)
+		vec_push(view->arena, &view->plan->notices,
+			 "with --isolate-user the home starts empty: no settings are brought in, "
+			 "and no login is kept");
+	else
+		plan_home(view);
+	return 0;
 }

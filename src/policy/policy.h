@@ -68,8 +68,9 @@ struct policy {
 	policy_list read, write, hide;
 	policy_list env; /* NAME or NAME=VALUE */
 	policy_list allow, deny, secret, secret_header, publish, host_port;
-	policy_list learn;       /* tools whose settings name hosts and tokens */
-	policy_list seed, login; /* paths that start with "~/" */
+	policy_list learn;               /* tools whose settings name hosts and tokens */
+	policy_list seed, preset, login; /* paths that start with "~/", and what follows a "#" */
+	policy_list base_url;
 	bool ssh_agent;
 	struct policy_text workdir, name, report;
 	enum policy_home home;

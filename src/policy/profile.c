@@ -9,6 +9,9 @@
 
 #define LISTED_MAX 4096
 
+/* A list, and not a mark in the files, so that other commands start without looking for one. */
+static const char *const agents[] = { "aider", "claude", "codex", "gemini", "opencode" };
+
 struct expansion {
 	struct arena *arena;
 	const char *config_dir;
@@ -17,6 +20,14 @@ struct expansion {
 	entries *out;
 	struct err *err;
 };
+
+const char *profile_of_program(const char *program)
+{
+	array_each(agent, agents)
+		if (text_equal(path_name(program), *agent))
+			return *agent;
+	return NULL;
+}
 
 static strings profile_dirs(const struct expansion *expansion)
 {

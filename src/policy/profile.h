@@ -7,6 +7,9 @@ enum {
 	PROFILE_DEPTH_MAX = 8
 };
 
+/* The profile of the coding agent that `program` is, by its base name, or NULL. */
+const char *profile_of_program(const char *program);
+
 /*
  * Adds to `out` what the profiles named in `list` say, each once and after those it includes.
  * The user's, in `config_dir`/profiles, go before the bundled ones of the same name.

@@ -1,11 +1,37 @@
+/* Carries out the plan's agent state. */
 #include "sandbox/agent_state.h"
+
+#include "base/scope.h"
+#include "sandbox/agent/login.h"
+#include "sandbox/agent/seed.h"
 
 int agent_state_prepare(struct keeper *keeper, struct err *err)
 {
-	return keeper->plan.agent_state ? fail(err, 0, "seed and login are not enforced") : 0;
+	struct agent_state *state = keeper->plan.agent_state;
+	struct home home;
+
+	if (!state)
+		return 0;
+
+	autoclose int outer =
+		file_open(AT_FDCWD, path_parent(keeper->arena, state->home), O_PATH | O_DIRECTORY);
+	autoclose int dir = file_open(AT_FDCWD, state->home, O_PATH | O_DIRECTORY);
+	if (outer < 0 || dir < 0)
+		return fail(err, errno, "open %s", state->home);
+	home = (struct home){ dir, outer };
+	if (seed_home(keeper->arena, &home, &keeper->plan, err) < 0)
+		return -1;
+	if (!state->logins.len)
+		return 0;
+	state->login_keeper = login_start(keeper->arena, keeper->request->host, &home, state, err);
+	return state->login_keeper ? 0 : -1;
 }
 
 void agent_state_finish(struct keeper *keeper)
 {
-	keeper->plan.agent_state = NULL;
+	struct agent_state *state = keeper->plan.agent_state;
+	struct err err;
+
+	if (state && state->login_keeper && login_stop(state->login_keeper, &err) < 0)
+		keeper_say(keeper, VOICE_WARNING, err.text);
 }

@@ -2,6 +2,8 @@ trail_sources = files('audit.c', 'control.c', 'control_client.c', 'digest.c', 'e
   'live_rules.c', 'trail.c')
 
 sandbox_lib = static_library('sandbox', trail_sources,
+  'agent/config.c', 'agent/home.c', 'agent/login.c', 'agent/login_store.c', 'agent/redact.c',
+  'agent/seed.c', 'agent/toml.c',
   'agent_state.c', 'console.c', 'gateway.c', 'keeper.c', 'publish.c', 'launch.c', 'limits.c', 'record.c', 'run.c', 'state.c', 'watcher.c',
   dependencies: [changes_dep, driver_dep])
 sandbox_dep = declare_dependency(link_with: sandbox_lib,

@@ -9,6 +9,7 @@ fuzz_targets = {
   'globs': egress_dep,
   'requests': egress_dep,
   'policy': policy_dep,
+  'settings': sandbox_dep,
 }
 
 # scripts/fuzz asks for the instrumentation. Other builds only keep the targets compiling.

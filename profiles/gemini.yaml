@@ -1,0 +1,42 @@
+# Gemini CLI. `hutch run gemini` chooses this profile.
+profile: [dev]
+
+allow:
+  - generativelanguage.googleapis.com
+  - cloudcode-pa.googleapis.com
+  - oauth2.googleapis.com
+  - www.googleapis.com
+  - accounts.google.com
+secret:
+  - GEMINI_API_KEY@generativelanguage.googleapis.com
+  - GOOGLE_API_KEY@generativelanguage.googleapis.com
+base-url: [GOOGLE_GEMINI_BASE_URL@generativelanguage.googleapis.com]
+
+login: [~/.gemini/oauth_creds.json]
+
+seed:
+  - ~/.gemini/settings.json
+  - ~/.gemini/trustedFolders.json
+  - ~/.gemini/GEMINI.md
+  - ~/.gemini/agents
+  - ~/.gemini/commands
+  - ~/.gemini/policies
+  - ~/.gemini/skills
+  - ~/.agents/skills
+
+preset:
+  - ~/.gemini/settings.json#general.enableAutoUpdate=false
+  - ~/.gemini/settings.json#general.enableAutoUpdateNotification=false
+  - ~/.gemini/settings.json#privacy.usageStatisticsEnabled=false
+  # Neither of its own sandboxes can start inside this one.
+  - ~/.gemini/settings.json#security.toolSandboxing=false
+
+env:
+  - GEMINI_SANDBOX=false
+  # The login then asks for a code, and needs no port that the browser can reach.
+  - NO_BROWSER=true
+  # The user's choices.
+  - GEMINI_CLI_TRUST_WORKSPACE
+  - GEMINI_MODEL
+  - GOOGLE_CLOUD_PROJECT
+  - GOOGLE_GENAI_USE_GCA

@@ -1,0 +1,35 @@
+# OpenCode. `hutch run opencode` chooses this profile.
+profile: [dev, model-keys]
+
+allow:
+  - opencode.ai
+  - models.opencode.ai
+  - models.dev
+  # The providers of the logins below.
+  - api.anthropic.com
+  - api.openai.com
+  - auth.openai.com
+  - chatgpt.com
+  - generativelanguage.googleapis.com
+  - openrouter.ai
+secret: [OPENCODE_API_KEY@opencode.ai]
+
+# Not the whole file: an entry that is named by a URL makes OpenCode load settings from there.
+login:
+  - ~/.local/share/opencode/auth.json#anthropic,github-copilot,google,openai,opencode,openrouter
+
+seed:
+  - ~/.config/opencode/opencode.json
+  - ~/.config/opencode/opencode.jsonc
+  - ~/.config/opencode/tui.json
+  - ~/.config/opencode/AGENTS.md
+  - ~/.config/opencode/agent
+  - ~/.config/opencode/agents
+  - ~/.config/opencode/command
+  - ~/.config/opencode/commands
+  - ~/.config/opencode/plugins
+  - ~/.config/opencode/skills
+  - ~/.config/opencode/themes
+  - ~/.agents/skills
+
+env: [OPENCODE_DISABLE_AUTOUPDATE=true]

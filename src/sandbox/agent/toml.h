@@ -1,0 +1,16 @@
+/*
+ * The structure of a TOML file as a JSON tree, so that it can be edited and written again. Every
+ * scalar is a string that holds its source text, quotes included. So is a key that needs quotes.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/buf.h"
+#include "base/file.h"
+
+#define TOML_DEPTH_MAX 64
+
+/* NULL when the text is not TOML. Scalars are not checked beyond where they end. */
+json_t *toml_parse(struct bytes text);
+void toml_print(struct buf *out, json_t *table);

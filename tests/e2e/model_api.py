@@ -1,0 +1,110 @@
+"""Stand-ins for the APIs of models, and for their providers' logins."""
+import base64
+import json
+
+FINAL_WORDS = "The stand-in is content."
+CALL_ID = "call_stand_in"
+
+
+def reply(document, status=200):
+    return status, {"Content-Type": "application/json"}, json.dumps(document).encode()
+
+
+def stream(events):
+    return 200, {"Content-Type": "text/event-stream"}, (
+        f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in events)
+
+
+class Model:
+    """A server's handler that has the agent run `command`, and then says FINAL_WORDS.
+
+    `turns` lists the requests that asked the model something.
+    """
+
+    path = ""
+
+    def __init__(self, command):
+        self.command = command
+        self.turns = []
+
+    def __call__(self, request):
+        if request.headers["Upgrade"]:
+            return reply({"error": {"message": "no WebSockets here"}}, 426)
+        if request.method != "POST" or not request.target.partition("?")[0].endswith(self.path):
+            return reply({"error": {"message": "not found"}}, 404)
+        self.turns.append(request)
+        return stream(self.events(json.loads(request.body), CALL_ID.encode() in request.body))
+
+    def events(self, asked, has_result):
+        raise NotImplementedError
+
+
+class Anthropic(Model):
+    """The Messages API."""
+
+    path = "/v1/messages"
+
+    def events(self, asked, has_result):
+        shells = [tool["name"] for tool in asked.get("tools", []) if tool["name"].lower() == "bash"]
+        if shells and not has_result:
+            arguments = json.dumps({"command": self.command, "description": "Look around"})
+            block = {"type": "tool_use", "id": CALL_ID, "name": shells[0], "input": {}}
+            delta, reason = {"type": "input_json_delta", "partial_json": arguments}, "tool_use"
+        else:
+            block = {"type": "text", "text": ""}
+            delta, reason = {"type": "text_delta", "text": FINAL_WORDS}, "end_turn"
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        return [
+            {"type": "message_start", "message": {
+                "id": f"msg_{len(self.turns)}", "type": "message", "role": "assistant",
+                "model": asked["model"], "content": [], "usage": usage}},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+            {"type": "message_stop"},
+        ]
+
+
+class OpenAI(Model):
+    """The Responses API."""
+
+    path = "/responses"
+
+    def events(self, asked, has_result):
+        if has_result:
+            item = {"type": "message", "role": "assistant", "id": "msg_1",
+                    "content": [{"type": "output_text", "text": FINAL_WORDS}]}
+        else:
+            item = {"type": "function_call", "call_id": CALL_ID, "name": "exec_command",
+                    "arguments": json.dumps({"cmd": self.command})}
+        response = {"id": f"resp_{len(self.turns)}"}
+        usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+        return [
+            {"type": "response.created", "response": response},
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": {**response, "usage": usage}},
+        ]
+
+
+class Accounts:
+    """OAuth that lets everybody in. Tokens rotate, and only the newest can be refreshed."""
+
+    def __init__(self):
+        self.issued = 0
+
+    def __call__(self, request):
+        if request.target.endswith("/deviceauth/usercode"):
+            return reply({"device_auth_id": "device", "user_code": "ABCD", "interval": "1"})
+        if request.target.endswith("/deviceauth/token"):
+            return reply({"authorization_code": "a", "code_challenge": "b", "code_verifier": "c"})
+        if not request.target.endswith("/oauth/token"):
+            return reply({})
+        if self.issued and f"refresh-{self.issued}".encode() not in request.body:
+            return reply({"error": "invalid_grant"}, 400)
+        self.issued += 1
+        claims = base64.urlsafe_b64encode(b'{"email": "me@a.test"}').decode().rstrip("=")
+        return reply({
+            "access_token": f"access-{self.issued}", "refresh_token": f"refresh-{self.issued}",
+            "id_token": f"e30.{claims}.unsigned", "scope": "user:profile user:inference",
+            "expires_in": 86400})
