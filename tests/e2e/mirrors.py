@@ -79,10 +79,11 @@ def zipped(files):
 
 def npm_files(url, name="pad"):
     manifest = {"name": name, "version": "1.0.0"}
+    package = tarball({"package/package.json": json.dumps(manifest)})
+    dist = {"tarball": f"{url}/pad.tgz", "shasum": hashlib.sha1(package).hexdigest()}
     index = {"name": name, "dist-tags": {"latest": "1.0.0"},
-             "versions": {"1.0.0": {**manifest, "dist": {"tarball": f"{url}/pad.tgz"}}}}
-    return {"/" + name.replace("/", "%2f"): json.dumps(index).encode(),
-            "/pad.tgz": tarball({"package/package.json": json.dumps(manifest)})}
+             "versions": {"1.0.0": {**manifest, "dist": dist}}}
+    return {"/" + name.replace("/", "%2f"): json.dumps(index).encode(), "/pad.tgz": package}
 
 
 def pip_files():

@@ -13,6 +13,8 @@
 static const char *const registry_keys[] = { "registry", "@*:registry", NULL };
 static const char *const credential_fields[] = { "_authToken", "_auth", "_password", NULL };
 static const char *const harmless_keys[] = {
+	"always-auth",
+	"//*:always-auth",
 	"audit",
 	"before",
 	"engine-strict",
@@ -190,7 +192,7 @@ static void pass_setting(struct npm *npm, const struct tool_setting *setting)
 	} else if (text_equal(setting->key, "cafile")) {
 		lesson_trust_ca(lesson, setting);
 	} else if (tool_key_matches(setting->key, harmless_keys) &&
-		   tool_value_is_plain(setting->value)) {
+		   tool_value_is_plain(setting->key) && tool_value_is_plain(setting->value)) {
 		buf_printf(&npm->out, "%s=%s\n", setting->key, setting->value);
 	}
 }
@@ -296,6 +298,21 @@ static void learn_corepack(struct lesson *lesson)
 		view_setenv(lesson->view, token.key, placeholder);
 }
 
+/* Yarn 1 ignores the variable, but looks in each directory above the project, save for "/". */
+static void show_result(struct view *view, const char *npmrc)
+{
+	const char *cwd = view->plan->cwd;
+	const char *top = arena_copy(view->arena, cwd, 1 + strcspn(cwd + 1, "/"));
+	const char *path = path_join(view->arena, top, ".npmrc");
+	const struct share *covering = view_covering(view, top);
+
+	view_setenv(view, "NPM_CONFIG_GLOBALCONFIG", view_own_file(view, "npmrc", npmrc));
+	if (covering && (covering->kind != SHARE_SCRATCH || text_equal(top, view->host->real_home)))
+		return;
+	vec_push(view->arena, &view->files, (struct plan_file){ path, npmrc });
+	view_allow(view, ACCESS_READ, path);
+}
+
 void learn_npm(struct lesson *lesson)
 {
 	struct npm npm = { .lesson = lesson };
@@ -310,9 +327,7 @@ void learn_npm(struct lesson *lesson)
 			pass_credential(&npm, setting);
 	/* Even an empty one, so that no `cafile` of the global file shuts out the gate's CA. */
 	if (npm.config.len)
-		view_setenv(lesson->view, "NPM_CONFIG_GLOBALCONFIG",
-			    view_own_file(lesson->view, "npmrc",
-					  arena_strdup(lesson->arena, buf_text(&npm.out))));
+		show_result(lesson->view, arena_strdup(lesson->arena, buf_text(&npm.out)));
 	buf_free(&npm.out);
 	learn_corepack(lesson);
 }
