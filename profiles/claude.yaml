@@ -16,6 +16,8 @@ seed:
   - ~/.claude.json#theme,editorMode,mcpServers
   - ~/.claude/settings.json
   - ~/.claude/keybindings.json
+  - ~/.claude/statusline.sh
+  - ~/.claude/statusline-command.sh
   - ~/.claude/CLAUDE.md
   - ~/.claude/agents
   - ~/.claude/commands
@@ -33,6 +35,8 @@ preset:
   - ~/.claude.json#hasCompletedOnboarding=true
   # Its own sandbox cannot start inside this one.
   - ~/.claude/settings.json#sandbox.enabled=false
+# A project's settings would switch it on again, and only this comes before those.
+argument: ['claude:--settings={"sandbox":{"enabled":false}}']
 
 env:
   # No updates, telemetry or error reports.

@@ -78,6 +78,8 @@ const struct policy_option policy_options[] = {
 	{ "login", "~/PATH[#KEY,...]", OPTION_KEY | OPTION_REPEATS, value_login,
 	  FIELD(STORE_LIST, login),
 	  .summary = "Keep a file of the private home for all repositories" },
+	{ "argument", "PROGRAM:WORD", OPTION_KEY | OPTION_REPEATS, value_argument,
+	  .summary = "Put a word before the arguments of a command of that name" },
 	{ "base-url", "VARIABLE@HOST", OPTION_KEY | OPTION_REPEATS, value_base_url,
 	  FIELD(STORE_LIST, base_url),
 	  .summary = "Allow the gateway in a variable, and give it the secrets of HOST" },

@@ -12,7 +12,7 @@ value_parser value_size, value_duration, value_cpus, value_pids;
 value_parser value_switch, value_switch_negated, value_tty, value_home, value_isolation;
 value_parser value_path, value_name, value_variable;
 value_parser value_tool, value_home_path;
-value_parser value_seed, value_preset, value_login, value_base_url;
+value_parser value_seed, value_preset, value_login, value_argument, value_base_url;
 
 /* For the network. */
 value_parser value_allow, value_deny, value_secret, value_header, value_publish, value_host_port;

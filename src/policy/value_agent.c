@@ -81,6 +81,18 @@ int value_preset(const char *text, uint64_t *number, struct err *err)
 	return 0;
 }
 
+int value_argument(const char *text, uint64_t *number, struct err *err)
+{
+	size_t len = strcspn(text, ":/");
+
+	*number = 0;
+	if (!len || text[len] != ':')
+		return fail(err, 0,
+			    "expected PROGRAM:WORD with a name that has no '/', found '%.100s'",
+			    text);
+	return 0;
+}
+
 int value_base_url(const char *text, uint64_t *number, struct err *err)
 {
 	autoarena struct arena arena = { 0 };

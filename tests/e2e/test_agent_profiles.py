@@ -20,7 +20,7 @@ def notice(agent):
 
 def run(user, agent, script, *flags, **options):
     """Runs the script under the agent's name."""
-    user.write(user.home / "bin" / agent, '#!/bin/sh\neval "$1"\n', 0o755)
+    user.write(user.home / "bin" / agent, '#!/bin/sh\nfor last; do :; done\neval "$last"\n', 0o755)
     user.env["PATH"] = f"{user.home}/bin:{user.env['PATH']}"
     return user.hutch("run", *flags, agent, script, **options)
 
@@ -70,6 +70,12 @@ def test_the_notice_can_be_spared(user, flags):
 def test_the_users_profile_of_that_name_wins(user):
     user.write(user.home / ".config/hutch/profiles/claude.yaml", "allow: [mine.test]\n")
     assert plan(user, "claude") == ({"mine.test"}, notice("claude"))
+
+
+def test_arguments_go_to_the_command_of_that_name_alone(user):
+    user.write(user.home / ".config/hutch/policy.yaml", "argument: ['echo:a:b c', 'echo:d']\n")
+    assert user.hutch("run", "/bin/echo", "own").stdout == "a:b c d own\n"
+    assert user.hutch("run", "printf", "own").stdout == "own"
 
 
 @pytest.mark.parametrize("agent", PROVIDERS)

@@ -308,6 +308,7 @@ def test_an_isolated_user_is_told_that_nothing_comes_in(seeded):
     ("seed", "/etc"), ("seed", "~/a/..#x"), ("seed", "~/a.md#x"), ("seed", "~/a.json#x,,y"),
     ("login", "~/a.toml#x"), ("preset", "~/a.json"), ("preset", "~/a.json#=1"),
     ("preset", "~/a.json#a=word"), ("base-url", "NAME"), ("base-url", "1@a.test"),
+    ("argument", "word"), ("argument", "/bin/a:word"),
 ])
 def test_bad_values_are_refused_with_their_place(user, key, value):
     write_profile(user, **{key: [value]})

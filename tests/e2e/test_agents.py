@@ -44,8 +44,9 @@ def test_claude_code_completes_a_turn(online, internet, variable, header, form):
     model = Anthropic(LOOK_AROUND)
     internet.host("api.anthropic.com").https(model)
     online.write(online.home / ".claude/CLAUDE.md", "Answer in Frisian.\n")
-    online.write(online.home / ".claude/settings.json", json.dumps(
-        {"sandbox": {"enabled": True, "failIfUnavailable": True}}))
+    for place in [online.home, online.repo]:
+        online.write(place / ".claude/settings.json", json.dumps(
+            {"sandbox": {"enabled": True, "failIfUnavailable": True}}))
     result = online.hutch("run", "claude", "-p", "Look around", "--allowedTools", "Bash",
                           env={variable: KEY})
     check_turn(online, result, model, variable)
