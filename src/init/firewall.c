@@ -229,8 +229,17 @@ static int commit(struct batch *batch)
 {
 	autoclose int fd = netlink_open(NETLINK_NETFILTER);
 
+	if (fd < 0) {
+		buf_free(&batch->request.bytes);
+		return -1;
+	}
 	mark_batch(batch, NFNL_MSG_BATCH_END);
-	return netlink_tell(fd, &batch->request);
+	if (netlink_tell(fd, &batch->request) == 0)
+		return 0;
+	/* The kernel's word for a module that it lacks would have the user look for a file. */
+	if (errno == ENOENT)
+		errno = EOPNOTSUPP;
+	return -1;
 }
 
 static int add_default_route(int fd, uint8_t family, uint8_t type)
@@ -281,7 +290,8 @@ int firewall_open_log(void)
 	return netlink_tell(fd, &request) < 0 ? -1 : move_fd(&fd);
 }
 
-int firewall_arm(enum redirection what, int log)
+/* All of it or nothing. */
+static int add_table(enum redirection what, bool logged)
 {
 	struct batch batch = { 0 };
 
@@ -293,9 +303,19 @@ int firewall_arm(enum redirection what, int log)
 	add_redirection(&batch, what);
 	add_chain(&batch, REFUSE_CHAIN, "filter", 0);
 	spare_local_traffic(&batch, REFUSE_CHAIN);
-	add_refusals(&batch, log >= 0);
+	add_refusals(&batch, logged);
+	return commit(&batch);
+}
+
+int firewall_arm(enum redirection what, int log)
+{
+	int result = add_table(what, log >= 0);
+
+	/* The rule that feeds the log is a module apart from the log's socket. */
+	if (result < 0 && errno == EOPNOTSUPP && log >= 0)
+		result = add_table(REDIRECT_ALL, false);
 	/* Routes come last: without the rules they would lead every address to local servers. */
-	return commit(&batch) < 0 ? -1 : add_routes();
+	return result < 0 ? -1 : add_routes();
 }
 
 int firewall_redirect_all(void)
