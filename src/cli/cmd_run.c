@@ -113,7 +113,7 @@ static int run(const struct context *context, const struct settings *settings,
 	if (outcome < 0)
 		return -1;
 	if (result->cause == RUN_NOT_EXECUTED)
-		explain_not_executed(context, settings->command[0], result->number);
+		explain_not_executed(context, result->program, result->number);
 	else if (result->cause == RUN_TIMED_OUT)
 		speak(policy, VOICE_NOTICE, "the command was ended by --timeout");
 	else if (result->cause == RUN_OUT_OF_MEMORY)

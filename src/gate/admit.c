@@ -2,6 +2,11 @@
 #include "gate/link.h"
 #include "gate/stages.h"
 
+static void leave(struct conn *conn)
+{
+	link_cancel(conn->gate, conn->stage);
+}
+
 static void decide(struct conn *conn)
 {
 	autoarena struct arena arena = { 0 };
@@ -30,10 +35,14 @@ static void on_holders(void *owner, struct link_answer *answer)
 
 void admit_start(struct conn *conn, const struct holders_query *query)
 {
-	if (flow_needs_holders(&conn->gate->rules, &conn->flow))
-		conn_ask(conn, (struct link_request){ .type = MESSAGE_FIND_HOLDERS,
-						      .query = *query,
-						      .done = on_holders });
-	else
+	if (!flow_needs_holders(&conn->gate->rules, &conn->flow)) {
 		decide(conn);
+		return;
+	}
+
+	struct link_request *request = conn_enter(conn, sizeof(*request), leave);
+	*request = (struct link_request){
+		.type = MESSAGE_FIND_HOLDERS, .query = *query, .done = on_holders, .owner = conn
+	};
+	link_ask(conn->gate, request);
 }

@@ -75,8 +75,8 @@ void change_start(struct gate *gate, const struct message *message)
 		return;
 	}
 	/* Clients may still hold the address that a name got while it was denied. */
-	change->request = (struct link_request){ .type = MESSAGE_REDIRECT_ALL,
-						 .done = on_answer,
-						 .owner = change };
+	change->request = (struct link_request){
+		.type = MESSAGE_REDIRECT_ALL, .urgent = true, .done = on_answer, .owner = change
+	};
 	link_ask(gate, &change->request);
 }

@@ -2,6 +2,7 @@
 #include <event2/event_struct.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,6 +28,14 @@ void *conn_enter(struct conn *conn, size_t stage_size, void (*leave)(struct conn
 	return memset(conn->stage, 0, stage_size);
 }
 
+void conn_tune_socket(int fd)
+{
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+	/* The peers' own probes end at us. */
+	setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+	setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ GATE_SWEEP_S }, sizeof(int));
+}
+
 struct conn *conn_open(struct gate *gate, enum event_kind kind, int client, struct flow flow)
 {
 	struct conn *conn = must_realloc(NULL, sizeof(*conn));
@@ -43,7 +52,6 @@ struct conn *conn_open(struct gate *gate, enum event_kind kind, int client, stru
 	gate->conns = conn;
 	if (flow.name)
 		conn->flow.name = arena_strdup(&conn->arena, flow.name);
-	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	if (++gate->conn_count <= gate->conn_limit)
 		return conn;
 	conn_refuse(conn,
@@ -115,20 +123,6 @@ void conn_report_allowed(const struct conn *conn)
 	conn_report(conn, event_of_verdict(conn->kind, verdict));
 }
 
-static void withdraw(struct conn *conn)
-{
-	link_cancel(conn->gate, conn->stage);
-}
-
-void conn_ask(struct conn *conn, struct link_request request)
-{
-	struct link_request *kept = conn_enter(conn, sizeof(request), withdraw);
-
-	*kept = request;
-	kept->owner = conn;
-	link_ask(conn->gate, kept);
-}
-
 void conn_cancel(struct event *event)
 {
 	if (event_initialized(event))
@@ -171,18 +165,49 @@ void conns_review(struct gate *gate)
 	}
 }
 
-static bool has_queued(int fd, unsigned long which)
+static size_t queued(int fd, unsigned long which)
 {
 	int bytes = 0;
 
-	return ioctl(fd, which, &bytes) == 0 && bytes > 0;
+	return ioctl(fd, which, &bytes) == 0 ? (size_t)bytes : 0;
 }
 
-bool conns_drained(const struct gate *gate, bool patient)
+/* No stage reads a socket whose end it has seen, so none would notice that its peer is gone too. */
+void conns_sweep(struct gate *gate)
 {
+	for (struct conn *conn = gate->conns, *next; conn; conn = next) {
+		struct pollfd ends[] = { { conn->client, 0, 0 }, { conn->upstream, 0, 0 } };
+
+		next = conn->next;
+		if (poll(ends, ARRAY_LEN(ends), 0) > 0 &&
+		    (ends[0].revents & POLLERR ||
+		     (ends[1].revents & POLLERR && !queued(conn->upstream, SIOCINQ))))
+			conn_reset(conn);
+	}
+}
+
+static size_t unsent_bytes(const struct conn *conn)
+{
+	return queued(conn->client, SIOCINQ) + queued(conn->upstream, SIOCOUTQNSD);
+}
+
+size_t conns_unsent(const struct gate *gate, bool patient)
+{
+	size_t bytes = 0;
+
 	for (const struct conn *conn = gate->conns; conn; conn = conn->next)
-		if (has_queued(conn->client, SIOCINQ) ||
-		    (conn->upstream < 0 ? patient : has_queued(conn->upstream, SIOCOUTQNSD)))
-			return false;
-	return true;
+		bytes += unsent_bytes(conn) + (patient && conn->upstream < 0);
+	return bytes;
+}
+
+void conns_abandon(struct gate *gate, bool report)
+{
+	for (struct conn *conn = gate->conns, *next; conn; conn = next) {
+		next = conn->next;
+		if (unsent_bytes(conn) && report)
+			conn_fail(conn,
+				  "the command ended before the host had taken all that it sent");
+		else if (unsent_bytes(conn))
+			conn_reset(conn);
+	}
 }

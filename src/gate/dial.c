@@ -3,7 +3,6 @@
  * answer can lead elsewhere. DNS answers are untrusted; the user's proxy is not checked.
  */
 #include <event2/event_struct.h>
-#include <netinet/tcp.h>
 #include <string.h>
 
 #include <linux/rtnetlink.h>
@@ -16,7 +15,6 @@
 
 #define NEXT_ATTEMPT_US 250000 /* RFC 8305 */
 #define PROXIED_LOOKUP_US 500000
-#define KEEPALIVE_IDLE_S 60
 
 struct attempt {
 	int fd;
@@ -66,10 +64,7 @@ static void connected(struct conn *conn, size_t index)
 	const struct proxy *proxy = dial->proxy;
 	int fd = conn->upstream = move_fd(&dial->attempts[index].fd);
 
-	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	/* The client's own probes end at us. */
-	setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
-	setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_IDLE_S }, sizeof(int));
+	conn_tune_socket(fd);
 	if (!proxy) {
 		settle_on(conn, &dial->addresses[index]);
 		sniff_start(conn);

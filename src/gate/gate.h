@@ -15,6 +15,7 @@
 #define GATE_HEAD_MAX_BYTES ((size_t)64 << 10)
 #define GATE_HEAD_MAX_TEXT "64 KiB"
 #define GATE_FLUSH_US 5000
+#define GATE_SWEEP_S 60
 
 #define HTTP_PORT 80
 #define HTTPS_PORT 443

@@ -101,17 +101,23 @@ void link_start(struct gate *gate, int fd)
 
 void link_ask(struct gate *gate, struct link_request *request)
 {
-	request->next = NULL;
-	*gate->link->last = request;
-	gate->link->last = &request->next;
-	send_next(gate->link);
+	struct link *link = gate->link;
+	struct link_request **place = link->last;
+
+	if (request->urgent)
+		place = link->asked && !link->abandoned ? &link->first->next : &link->first;
+	request->next = *place;
+	*place = request;
+	if (!request->next)
+		link->last = &request->next;
+	send_next(link);
 }
 
 void link_cancel(struct gate *gate, struct link_request *request)
 {
 	struct link *link = gate->link;
 
-	if (link->first == request && link->asked)
+	if (link->first == request && link->asked && !link->abandoned)
 		link->abandoned = true;
 	for (struct link_request **place = &link->first; *place; place = &(*place)->next) {
 		if (*place == request) {

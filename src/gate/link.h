@@ -15,6 +15,7 @@ struct link_request {
 	enum message_type type;
 	uint32_t number;
 	struct holders_query query;
+	bool urgent; /* goes before those that are waiting */
 	void (*done)(void *owner, struct link_answer *answer);
 	void *owner;
 	struct link_request *next;
@@ -22,7 +23,7 @@ struct link_request {
 
 /* Takes over `fd`, and passes each listener that arrives on it to listeners_add(). */
 void link_start(struct gate *gate, int fd);
-/* Requests are answered in order, never within this call. The owner keeps it until then. */
+/* The answer comes later, never within this call. The owner keeps it until then. */
 void link_ask(struct gate *gate, struct link_request *request);
 /* For one that may or may not be waiting. */
 void link_cancel(struct gate *gate, struct link_request *request);

@@ -121,6 +121,7 @@ void listeners_add(struct gate *gate, const struct listener *listener)
 
 	*served = (struct served){ .gate = gate, .listener = *listener, .next = gate->listeners };
 	gate->listeners = served;
+	conn_tune_socket(listener->fd); /* what it accepts inherits that */
 	watch(served, listener->fd, EV_READ | EV_PERSIST, NULL);
 }
 

@@ -25,25 +25,50 @@
 
 #define SPARE_FDS 256
 #define DIAL_PATIENCE_MS 250
+#define STALL_MS 5000
 #define DRAIN_POLL_US 1000
 
-/* Lets what the sandbox's last processes wrote go out, for a while. */
-static _Noreturn void finish(struct gate *gate, uint32_t grace_ms)
+static void run_once(struct gate *gate, int flags)
 {
-	uint64_t began_ms = clock_now_ms(), spent_ms = 0;
+	if (event_base_loop(gate->base, EVLOOP_ONCE | flags) < 0)
+		_exit(125);
+}
 
+/* Lets what the sandbox's last processes wrote go out, as long as it moves. */
+static void drain(struct gate *gate)
+{
+	uint64_t began_ms = clock_now_ms(), moved_ms = began_ms;
+	size_t before = 0;
+
+	for (uint64_t now_ms = began_ms; now_ms - began_ms < gate->grace_ms;
+	     now_ms = clock_now_ms()) {
+		size_t unsent = conns_unsent(gate, now_ms - began_ms < DIAL_PATIENCE_MS);
+
+		moved_ms = unsent == before ? moved_ms : now_ms;
+		before = unsent;
+		if (!unsent || now_ms - moved_ms > STALL_MS)
+			return;
+		event_add(gate->flush, &(struct timeval){ .tv_usec = DRAIN_POLL_US });
+		run_once(gate, 0);
+	}
+}
+
+static _Noreturn void finish(struct gate *gate)
+{
 	link_catch_up(gate);
 	listeners_finish(gate);
-	event_base_loop(gate->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
-	while (spent_ms < grace_ms && !conns_drained(gate, spent_ms < DIAL_PATIENCE_MS)) {
-		event_add(gate->flush, &(struct timeval){ .tv_usec = DRAIN_POLL_US });
-		event_base_loop(gate->base, EVLOOP_ONCE);
-		spent_ms = clock_now_ms() - began_ms;
-	}
+	run_once(gate, EVLOOP_NONBLOCK);
+	drain(gate);
+	conns_abandon(gate, gate->grace_ms > 0);
 	gate_report_dropped(gate);
 	channel_send(&gate->keeper, MESSAGE_END, 0, NULL, 0);
 	channel_flush(&gate->keeper);
 	_exit(0);
+}
+
+static void on_sweep(int fd, short what, void *gate)
+{
+	conns_sweep(gate);
 }
 
 static void serve_keeper(struct gate *gate)
@@ -122,6 +147,8 @@ static int prepare(struct gate *gate, struct buf *certificate, struct err *err)
 	gate->pipes = pipes_new();
 	gate->flush = event_new(gate->base, -1, 0, on_keeper, gate);
 	event_add(event_new(gate->base, CHANNEL_FD, EV_READ | EV_PERSIST, on_keeper, gate), NULL);
+	event_add(event_new(gate->base, -1, EV_PERSIST, on_sweep, gate),
+		  &(struct timeval){ .tv_sec = GATE_SWEEP_S });
 	link_start(gate, channel_take_fd(&gate->keeper));
 	if (egress_rules_need_authority(&gate->rules) &&
 	    inspect_prepare_tls(gate, certificate, err) < 0)
@@ -158,6 +185,6 @@ int main(int argc, char **argv)
 
 	serve_keeper(&gate);
 	while (!gate.ending)
-		event_base_loop(gate.base, EVLOOP_ONCE);
-	finish(&gate, gate.grace_ms);
+		run_once(&gate, 0);
+	finish(&gate);
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/buf.h"
+#include "base/text.h"
 #include "gate/cursor.h"
 
 #define RECORD_HEADER_BYTES 5
@@ -17,6 +18,7 @@
 #define CLIENT_HELLO 1
 #define VERSION_AND_RANDOM_BYTES 34
 #define NAME_IS_HOST 0
+#define METHOD_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
 
 enum {
 	RECORD_FIRST = 20,
@@ -117,10 +119,8 @@ static struct opening read_tls(struct arena *arena, const uint8_t *bytes, size_t
 
 	/* Only SSL 3 has a minor version of 0, as the third byte of a short length does. */
 	bool starts_hello = bytes[0] == RECORD_HANDSHAKE && bytes[5] == CLIENT_HELLO;
-	bool is_short_alert = bytes[0] != RECORD_HANDSHAKE && bytes[3] == 0 && bytes[4] == 2;
-	bool is_empty = bytes[1] == TLS_MAJOR && !bytes[3] && !bytes[4];
-	if (!starts_hello && !is_short_alert && !is_empty && (bytes[1] != TLS_MAJOR || !bytes[2]))
-		return (struct opening){ .kind = OPENING_OTHER };
+	if (!starts_hello && (bytes[1] != TLS_MAJOR || !bytes[2]))
+		return (struct opening){ .kind = OPENING_DOUBTFUL };
 	return read_records(arena, (struct cursor){ bytes, len, false });
 }
 
@@ -139,7 +139,22 @@ static bool ends_with_version(const uint8_t *line, size_t len)
 						     "HTTP/", strlen("HTTP/")) == 0;
 }
 
-static enum opening_kind read_line(const uint8_t *bytes, size_t len)
+/* Some servers read headers after any line that has a method and a target, with no version. */
+static enum opening_kind read_versionless(struct arena *arena, const uint8_t *line, size_t len)
+{
+	strings words = text_split(arena, arena_copy(arena, line, len), " \t\r\v\f");
+
+	if (words.len < 2)
+		return OPENING_OTHER;
+
+	const char *method = words.items[0], *target = words.items[1];
+	bool is_url = strstr(target, "://");
+	if (!method[strspn(method, METHOD_BYTES)] && (*target == '/' || (is_url && words.len == 2)))
+		return OPENING_HTTP;
+	return is_url || strchr("/*", *target) ? OPENING_DOUBTFUL : OPENING_OTHER;
+}
+
+static enum opening_kind read_line(struct arena *arena, const uint8_t *bytes, size_t len)
 {
 	static const char http2[] = "PRI * HTTP/2.0\r\n";
 	size_t method_len = 0;
@@ -156,17 +171,13 @@ static enum opening_kind read_line(const uint8_t *bytes, size_t len)
 		return OPENING_PART_OF_LINE;
 	len = (size_t)(end - bytes);
 	if (len + 1 == strlen(http2) && memcmp(bytes, http2, len) == 0)
-		return OPENING_HTTP2;
-	/* HTTP/0.9 has no version, and names a host only in a URL. */
-	if (method_len == strlen("GET") && memcmp(bytes, "GET", method_len) == 0 &&
-	    memmem(bytes, len, "://", strlen("://")))
-		return OPENING_HTTP;
-	return ends_with_version(bytes, len) ? OPENING_HTTP : OPENING_OTHER;
+		return OPENING_DOUBTFUL;
+	return ends_with_version(bytes, len) ? OPENING_HTTP : read_versionless(arena, bytes, len);
 }
 
 struct opening opening_read(struct arena *arena, const uint8_t *bytes, size_t len)
 {
 	if (len && bytes[0] >= RECORD_FIRST && bytes[0] <= RECORD_LAST)
 		return read_tls(arena, bytes, len);
-	return (struct opening){ .kind = read_line(bytes, len) };
+	return (struct opening){ .kind = read_line(arena, bytes, len) };
 }

@@ -11,7 +11,8 @@ enum opening_kind {
 	OPENING_PART_OF_LINE, /* of a first line that may turn out to be HTTP's */
 	OPENING_TLS,
 	OPENING_HTTP,
-	OPENING_HTTP2, /* in the clear */
+	OPENING_DOUBTFUL, /* another protocol, or a way to have a web server take a name unchecked
+			   */
 	OPENING_OTHER,
 };
 

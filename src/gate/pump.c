@@ -85,29 +85,15 @@ static enum pump_state stalled(ssize_t result, enum pump_state waiting)
 	return errno == EAGAIN || errno == EINTR ? waiting : PUMP_BROKEN;
 }
 
-/* Both steps give PUMP_DONE when they have passed on all that they took. */
-static enum pump_state splice_step(struct pump *pump)
+static enum pump_state unsent(struct pump *pump, ssize_t result)
 {
-	struct pipe *pipe = pump->pipe;
+	enum pump_state state = stalled(result, PUMP_WANTS_WRITE);
 
-	if (!pipe->held_bytes) {
-		ssize_t got = splice(pump->from, NULL, pipe->ends[1], NULL,
-				     wanted(pump, PIPE_BYTES), SPLICE_F_NONBLOCK);
-
-		if (got <= 0)
-			return stalled(got, PUMP_WANTS_READ);
-		count(pump, got);
-		pipe->held_bytes = (size_t)got;
-	}
-
-	ssize_t sent =
-		splice(pipe->ends[0], NULL, pump->to, NULL, pipe->held_bytes, SPLICE_F_NONBLOCK);
-	if (sent <= 0)
-		return stalled(sent, PUMP_WANTS_WRITE);
-	pipe->held_bytes -= (size_t)sent;
-	return pipe->held_bytes ? PUMP_WANTS_WRITE : PUMP_DONE;
+	pump->refused = state == PUMP_BROKEN;
+	return state;
 }
 
+/* Both steps give PUMP_DONE when they have passed on all that they took. */
 static enum pump_state copy_step(struct pipes *pipes, struct pump *pump)
 {
 	ssize_t got = recv(pump->from, pipes->copy, wanted(pump, COPY_BYTES), MSG_PEEK);
@@ -117,11 +103,36 @@ static enum pump_state copy_step(struct pipes *pipes, struct pump *pump)
 
 	ssize_t sent = send(pump->to, pipes->copy, (size_t)got, MSG_NOSIGNAL);
 	if (sent <= 0)
-		return stalled(sent, PUMP_WANTS_WRITE);
+		return unsent(pump, sent);
 	if (recv(pump->from, pipes->copy, (size_t)sent, MSG_TRUNC) != sent)
 		return PUMP_BROKEN;
 	count(pump, sent);
 	return sent < got ? PUMP_WANTS_WRITE : PUMP_DONE;
+}
+
+static enum pump_state splice_step(struct pipes *pipes, struct pump *pump, bool expects_data)
+{
+	struct pipe *pipe = pump->pipe;
+
+	if (!pipe->held_bytes) {
+		ssize_t got = splice(pump->from, NULL, pipe->ends[1], NULL,
+				     wanted(pump, PIPE_BYTES), SPLICE_F_NONBLOCK);
+
+		/* splice() stops short of an urgent byte for good, and only recv() gets past it. */
+		if (got == 0 || (got < 0 && errno == EAGAIN && expects_data))
+			return copy_step(pipes, pump);
+		if (got < 0)
+			return stalled(got, PUMP_WANTS_READ);
+		count(pump, got);
+		pipe->held_bytes = (size_t)got;
+	}
+
+	ssize_t sent =
+		splice(pipe->ends[0], NULL, pump->to, NULL, pipe->held_bytes, SPLICE_F_NONBLOCK);
+	if (sent <= 0)
+		return unsent(pump, sent);
+	pipe->held_bytes -= (size_t)sent;
+	return pipe->held_bytes ? PUMP_WANTS_WRITE : PUMP_DONE;
 }
 
 static bool holds_bytes(const struct pump *pump)
@@ -139,7 +150,8 @@ enum pump_state pump_move(struct pipes *pipes, struct pump *pump)
 		if (step == STEPS_PER_TURN)
 			state = PUMP_WANTS_READ;
 		else
-			state = pump->pipe ? splice_step(pump) : copy_step(pipes, pump);
+			state = pump->pipe ? splice_step(pipes, pump, step == 0)
+					   : copy_step(pipes, pump);
 	}
 	if (!holds_bytes(pump))
 		pump_release(pipes, pump);

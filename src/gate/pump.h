@@ -1,6 +1,7 @@
 /* Moves bytes from one socket to another without holding them in our memory. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,6 +11,7 @@ struct pump {
 	int from, to;
 	uint64_t left;     /* bytes still to take from `from` */
 	struct pipe *pipe; /* borrowed while it holds bytes that `to` has not taken */
+	bool refused;      /* it broke in writing, not in reading */
 };
 
 enum pump_state {

@@ -104,9 +104,9 @@ static void choose(struct conn *conn)
 		       "its ClientHello or first line is over " GATE_HEAD_MAX_TEXT);
 	else if (opening.kind == OPENING_MALFORMED)
 		refuse(conn, CAUSE_PROTOCOL, "its TLS ClientHello is malformed");
-	else if (opening.kind == OPENING_HTTP2 && on_web_port)
+	else if (opening.kind == OPENING_DOUBTFUL && on_web_port)
 		refuse(conn, CAUSE_PROTOCOL,
-		       "the host that HTTP/2 names in the clear cannot be checked");
+		       "it resembles HTTP or TLS, but the host that it names cannot be checked");
 	else if (opening.kind == OPENING_TLS)
 		carry_tls(&arena, conn, &opening);
 	else if (opening.kind == OPENING_HTTP)

@@ -20,8 +20,6 @@ void host_port_start(struct conn *conn);
 void published_start(struct conn *conn);
 void ssh_agent_start(struct conn *conn);
 
-/* A stage that only waits for the supervisor. The request's owner is the connection. */
-void conn_ask(struct conn *conn, struct link_request request);
 void conn_report_allowed(const struct conn *conn);
 /* Reports a failure to reach the destination, and resets the connection. */
 void conn_fail(struct conn *conn, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -34,5 +32,10 @@ void conn_cancel(struct event *event);
 struct conn *conn_open(struct gate *gate, enum event_kind kind, int client, struct flow flow);
 /* Resets the connections that the rules no longer allow. */
 void conns_review(struct gate *gate);
-/* Whether all that the sandbox sent has gone out. `patient` also waits for dials that have none. */
-bool conns_drained(const struct gate *gate, bool patient);
+/* Resets those of which a peer has gone. */
+void conns_sweep(struct gate *gate);
+/* How much of what the sandbox sent has yet to go out. With `patient`, a dial counts too. */
+size_t conns_unsent(const struct gate *gate, bool patient);
+/* Resets those that have such bytes, so that no server takes a part for the whole. */
+void conns_abandon(struct gate *gate, bool report);
+void conn_tune_socket(int fd);

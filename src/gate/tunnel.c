@@ -31,6 +31,9 @@ static void advance(struct conn *conn, struct leg *leg, enum pump_state state,
 	struct tunnel *tunnel = conn->stage;
 	bool reads = state == PUMP_WANTS_READ;
 
+	/* A peer may answer and hang up before it has read all. Its answer must still arrive. */
+	if (state == PUMP_BROKEN && leg->pump.refused)
+		state = PUMP_ENDED;
 	if (state == PUMP_BROKEN) {
 		conn_reset(conn);
 		return;
@@ -44,8 +47,11 @@ static void advance(struct conn *conn, struct leg *leg, enum pump_state state,
 		return;
 	}
 	conn_cancel(&leg->event);
-	shutdown(leg->pump.to, SHUT_WR);
-	if (tunnel->out.awaited == tunnel->in.awaited)
+	if (tunnel->out.awaited != tunnel->in.awaited)
+		shutdown(leg->pump.to, SHUT_WR);
+	else if (tunnel->out.pump.refused || tunnel->in.pump.refused)
+		conn_reset(conn);
+	else
 		conn_close(conn);
 }
 
@@ -64,17 +70,6 @@ static enum pump_state send_early_bytes(struct conn *conn)
 	return PUMP_WANTS_READ;
 }
 
-/*
- * A server may answer and hang up before it has read the request. Its answer must still arrive, so
- * only this direction ends, and the other one meets the error after the last byte.
- */
-static enum pump_state spare_the_answer(const struct tunnel *tunnel, enum pump_state state)
-{
-	return state == PUMP_BROKEN && errno == EPIPE && tunnel->in.awaited != PUMP_ENDED
-		       ? PUMP_ENDED
-		       : state;
-}
-
 static void on_out(int fd, short what, void *argument)
 {
 	struct conn *conn = argument;
@@ -82,7 +77,7 @@ static void on_out(int fd, short what, void *argument)
 	enum pump_state state = conn->early.len ? send_early_bytes(conn)
 						: pump_move(conn->gate->pipes, &tunnel->out.pump);
 
-	advance(conn, &tunnel->out, spare_the_answer(tunnel, state), on_out);
+	advance(conn, &tunnel->out, state, on_out);
 }
 
 static void on_in(int fd, short what, void *argument)
@@ -97,8 +92,10 @@ void tunnel_start(struct conn *conn)
 {
 	struct tunnel *tunnel = conn_enter(conn, sizeof(*tunnel), leave);
 
-	tunnel->out.pump = (struct pump){ conn->client, conn->upstream, PUMP_UNTIL_END, NULL };
-	tunnel->in.pump = (struct pump){ conn->upstream, conn->client, PUMP_UNTIL_END, NULL };
+	tunnel->out.pump =
+		(struct pump){ .from = conn->client, .to = conn->upstream, .left = PUMP_UNTIL_END };
+	tunnel->in.pump =
+		(struct pump){ .from = conn->upstream, .to = conn->client, .left = PUMP_UNTIL_END };
 	advance(conn, &tunnel->in, PUMP_WANTS_READ, on_in);
 	on_out(-1, 0, conn);
 }

@@ -80,7 +80,7 @@ static int copy_from_store(const struct tree *tree, const struct mount_op *op)
 
 	snprintf(name, sizeof(name), "%td", op - tree->spec->mounts.items);
 	if (op->kind == MOUNT_FILE)
-		return write_file(tree->store, name, op->content) < 0
+		return write_file(tree->store, name, op->content) < 0 && errno != EEXIST
 			       ? -1
 			       : copy_tree(tree->store, name, MOUNT_ATTR_RDONLY);
 	if (mkdirat(tree->store, name, personal ? 0700 : 01777) < 0)
@@ -339,6 +339,12 @@ static enum guard_state restore(const struct tree *tree, const struct mount_op *
 	return GUARD_RESTORED;
 }
 
+/* A network manager replaces resolv.conf at every change of network. */
+static bool covers_host_file(const struct mount_op *op)
+{
+	return op->kind == MOUNT_FILE && !(op->flags & MOUNT_CREATE);
+}
+
 int tree_restore(const struct tree *tree, struct notify *notify, struct channel *keeper,
 		 struct err *err)
 {
@@ -348,7 +354,8 @@ int tree_restore(const struct tree *tree, struct notify *notify, struct channel 
 	for (uint32_t i = 0; i < tree->spec->mounts.len; i++) {
 		const struct mount_op *op = &tree->spec->mounts.items[i];
 
-		if (!mount_is_guard(op) || op->flags & MOUNT_BASIC || tree->fds[op->parent] < 0)
+		if (!(mount_is_guard(op) || covers_host_file(op)) || op->flags & MOUNT_BASIC ||
+		    tree->fds[op->parent] < 0)
 			continue;
 
 		const char *dir = path_parent(&arena, op->path);
@@ -358,6 +365,8 @@ int tree_restore(const struct tree *tree, struct notify *notify, struct channel 
 		watched = dir;
 
 		enum guard_state state = restore(tree, op);
+		if (!mount_is_guard(op))
+			continue; /* it keeps nothing safe, so there is nothing to say */
 		if (state == GUARD_FAILED)
 			return fail(
 				err, errno,

@@ -1,7 +1,7 @@
 /*
  * Arming the firewall takes a quarter as long as a whole launch, so it waits for the first lookup,
  * or until the command has outlived the shortest ones. The gate parses what the sandbox sends, so
- * it may ask for four things only, none of which leads out of the sandbox's network.
+ * it may ask for a few things only, none of which leads out of the sandbox's network.
  */
 #include "init/network.h"
 
@@ -201,8 +201,10 @@ static void answer(struct sandbox_network *network, const struct message *reques
 		memcpy(&query, request->payload, sizeof(query));
 		holders_find(&query, &payload);
 		result = 0;
-	} else if (request->type == MESSAGE_CONNECT) {
-		result = fd = loopback_connect(request->number);
+	} else if (request->type == MESSAGE_CONNECT_IPV4) {
+		result = fd = loopback_connect(AF_INET, request->number);
+	} else if (request->type == MESSAGE_CONNECT_IPV6) {
+		result = fd = loopback_connect(AF_INET6, request->number);
 	} else if (request->type == MESSAGE_LISTEN) {
 		result = listen_on_loopback(network, LISTENER_HOST_PORT, request->number);
 	} else if (request->type == MESSAGE_REDIRECT_ALL) {

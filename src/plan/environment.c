@@ -95,28 +95,34 @@ static void pass(struct view *view, const char *name)
 		view_setenv(view, name, value);
 }
 
-/* A short value occurs in other text by chance. */
-static bool may_be_part(const struct secret *secret)
+/* The longest, as one value may hold another. A short one occurs in other text by chance. */
+static const struct secret *secret_at(const struct plan *plan, const char *text)
 {
-	return strlen(secret->value) >= SECRET_DISTINCT_LEN;
+	const struct secret *found = NULL;
+
+	vec_each(secret, &plan->egress.secrets)
+		if (text_after(text, secret->value) &&
+		    strlen(secret->value) >=
+			    (found ? strlen(found->value) + 1 : SECRET_DISTINCT_LEN))
+			found = secret;
+	return found;
 }
 
 const char *plan_without_secrets(struct arena *arena, const struct plan *plan, const char *text)
 {
-	vec_each(secret, &plan->egress.secrets) {
-		autobuf struct buf clean = { 0 };
-		const char *rest = text;
+	autobuf struct buf clean = { 0 };
+	const char *rest = text;
 
-		for (const char *found;
-		     may_be_part(secret) && (found = strstr(rest, secret->value));) {
-			buf_printf(&clean, "%.*s%s", (int)(found - rest), rest,
-				   secret->placeholder);
-			rest = found + strlen(secret->value);
+	for (const char *at = text; plan->egress.secrets.len && *at;) {
+		const struct secret *secret = secret_at(plan, at);
+
+		if (secret) {
+			buf_printf(&clean, "%.*s%s", (int)(at - rest), rest, secret->placeholder);
+			rest = at + strlen(secret->value);
 		}
-		if (clean.len)
-			text = arena_printf(arena, "%s%s", clean.data, rest);
+		at = secret ? rest : at + 1;
 	}
-	return text;
+	return clean.len ? arena_printf(arena, "%s%s", clean.data, rest) : text;
 }
 
 /* --env may pass the secret itself, or another variable that holds it. */

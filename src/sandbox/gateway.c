@@ -15,7 +15,8 @@
 #include "sandbox/publish.h"
 
 #define ANSWER_WAIT_MS 5000
-#define DRAIN_MS 5000
+#define DRAIN_MS 60000
+#define SIGNAL_POLL_MS 100
 
 static void check_trail(struct keeper *keeper, int result, const struct err *err)
 {
@@ -177,7 +178,7 @@ int gateway_begin(struct keeper *keeper, struct err *err)
 	struct gateway *gateway = &keeper->gateway;
 
 	gateway->audit = audit_new(keeper->arena, request->host, request->workspace,
-				   keeper->result->name, request->argv[0]);
+				   keeper->result->name, keeper->command.argv.items[0]);
 	if (!keeper->plan.published.len)
 		return 0;
 	return !gateway->started && start(keeper, err) < 0 ? -1 : publish_ports(keeper, err);
@@ -294,21 +295,44 @@ void gateway_resume(const struct gateway *gateway)
 	control_catch_up(gateway->control);
 }
 
+static bool asked_to_end(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+	       sigismember(&pending, SIGHUP) || sigismember(&pending, SIGQUIT);
+}
+
+static void end_gate(struct keeper *keeper, uint32_t grace_ms)
+{
+	struct channel *gate = &keeper->gateway.gate;
+	struct message last;
+	struct err err;
+
+	channel_send(gate, MESSAGE_END, grace_ms, NULL, 0);
+	for (uint64_t until_ms = clock_now_ms() + grace_ms;
+	     clock_wait_ms(until_ms) && !gate->closed;) {
+		if (await(keeper, MESSAGE_END, SIGNAL_POLL_MS, &last, &err) >= 0)
+			return;
+		if (asked_to_end()) {
+			channel_send(gate, MESSAGE_END, 0, NULL, 0);
+			break;
+		}
+	}
+	if (await(keeper, MESSAGE_END, ANSWER_WAIT_MS, &last, &err) < 0)
+		lose_gate(keeper, gate->closed ? NULL : err.text);
+}
+
 void gateway_finish(struct keeper *keeper, bool drain)
 {
 	struct gateway *gateway = &keeper->gateway;
-	uint32_t grace_ms = drain ? DRAIN_MS : 0;
-	struct message last;
-	struct err err;
 
 	control_close(gateway->control);
 	gateway->control = NULL;
 	start_if_wanted(keeper);
-	if (gateway->pid) {
-		channel_send(&gateway->gate, MESSAGE_END, grace_ms, NULL, 0);
-		if (await(keeper, MESSAGE_END, grace_ms + ANSWER_WAIT_MS, &last, &err) < 0)
-			lose_gate(keeper, gateway->gate.closed ? NULL : err.text);
-	}
+	if (gateway->pid)
+		end_gate(keeper, drain ? DRAIN_MS : 0);
 	keeper->result->blocked = audit_finish(gateway->audit);
 	gateway->audit = NULL;
 }

@@ -63,6 +63,7 @@ static int launch_and_serve(struct keeper *keeper, int signals, struct err *err)
 		return -1;
 	result->gaps = gaps_of(keeper->arena, result->decision.reason != LAUNCH_MAPPED,
 			       request->host->landlock_abi);
+	result->program = keeper->command.argv.items[0];
 	if (request->probe_only)
 		return 0;
 	say_gaps(keeper);

@@ -36,6 +36,7 @@ enum run_cause {
 
 struct run_result {
 	const char *name;
+	const char *program; /* the command's first word, with no secret in it */
 	enum run_cause cause;
 	int number; /* the exit status, the signal, or why exec failed */
 	struct launch_decision decision;

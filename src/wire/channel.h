@@ -50,8 +50,9 @@ enum message_type {
 	MESSAGE_DONE,
 	/* What the gate may ask of the supervisor, which answers DONE, or FAILED with an errno. */
 	MESSAGE_FIND_HOLDERS, /* a holders_query */
-	MESSAGE_CONNECT,      /* number: a port on the sandbox's loopback; DONE brings the socket */
-	MESSAGE_LISTEN,       /* number: the same; LISTENERs come first */
+	MESSAGE_CONNECT_IPV4, /* number: a port on the sandbox's loopback; DONE brings the socket */
+	MESSAGE_CONNECT_IPV6,
+	MESSAGE_LISTEN, /* number: the same; LISTENERs come first */
 	MESSAGE_REDIRECT_ALL,
 };
 

@@ -2,13 +2,11 @@
 #include "wire/link.h"
 
 #include <netinet/in.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/scope.h"
 
 #define BACKLOG 4096
-#define REFUSAL_WAIT_MS 10
 
 static void listener_codec(struct codec *codec, struct listener *listener)
 {
@@ -64,25 +62,7 @@ int loopback_listen(int family, uint32_t port)
 	return fd < 0 || listen(fd, BACKLOG) < 0 ? -1 : move_fd(&fd);
 }
 
-/* The kernel answers within the call, unless the server's backlog is full. */
-static int connect_family(int family, uint32_t port)
+int loopback_connect(int family, uint32_t port)
 {
-	autoclose int fd = loopback_socket(family, port, connect);
-	struct pollfd answer = { fd, POLLOUT, 0 };
-
-	if (fd >= 0 && poll(&answer, 1, REFUSAL_WAIT_MS) > 0 && answer.revents & POLLERR) {
-		errno = ECONNREFUSED;
-		return -1;
-	}
-	return move_fd(&fd);
-}
-
-int loopback_connect(uint32_t port)
-{
-	int fd = connect_family(AF_INET, port), cause = errno;
-
-	if (fd < 0)
-		fd = connect_family(AF_INET6, port);
-	errno = cause;
-	return fd;
+	return loopback_socket(family, port, connect);
 }

@@ -49,5 +49,5 @@ bool listener_receive(struct channel *channel, const struct message *message,
 
 /* A TCP listener on the loopback address of `family`. Port 0 picks one. */
 int loopback_listen(int family, uint32_t port);
-/* Connects to 127.0.0.1, else to ::1. The connection may still be under way, if the server lags. */
-int loopback_connect(uint32_t port);
+/* Begins to connect to it. */
+int loopback_connect(int family, uint32_t port);

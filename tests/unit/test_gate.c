@@ -143,15 +143,19 @@ static void first_bytes_tell_the_protocol(void **state)
 		{ BYTES("GET / HTTP/1.1\r\n"), OPENING_HTTP },
 		{ BYTES("\r\n\r\npropfind\t/ http/1.0 \n"), OPENING_HTTP },
 		{ BYTES("GET http://other.test/\r\n"), OPENING_HTTP },
-		{ BYTES("PRI * HTTP/2.0\r\n"), OPENING_HTTP2 },
+		{ BYTES("PRI * HTTP/2.0\r\n"), OPENING_DOUBTFUL },
+		{ BYTES("GET /\r\n"), OPENING_HTTP },
+		{ BYTES("POST / RTSP/1.0\r\n"), OPENING_HTTP },
+		{ BYTES("OPTIONS rtsp://camera.test RTSP/1.0\r\n"), OPENING_DOUBTFUL },
 		{ BYTES("GET / HTTP/1.1"), OPENING_PART_OF_LINE },
 		{ BYTES("ping"), OPENING_PART_OF_LINE },
 		{ BYTES("GET key\r\n"), OPENING_OTHER },
 		{ BYTES("SSH-2.0-OpenSSH_9.2\r\n"), OPENING_OTHER },
 		{ BYTES("{\"request\": \"GET / HTTP/1.1"), OPENING_OTHER },
 		{ BYTES("\0\0\0\x08\x04\xd2\x16\x2f"), OPENING_OTHER }, /* PostgreSQL */
-		{ BYTES("\x16\1\0\0\1\0\0\0"), OPENING_OTHER }, /* MongoDB, 278 bytes long */
-		{ BYTES("\x16\3\0\0\1\0\0\0"), OPENING_OTHER },
+		{ BYTES("\x16\1\0\0\1\0\0\0"), OPENING_DOUBTFUL }, /* MongoDB, 278 bytes long */
+		{ BYTES("\x17\1\0\0\2\0\0\0"), OPENING_DOUBTFUL },
+		{ BYTES("\x16\3\0\0\1\0\0\0"), OPENING_DOUBTFUL },
 		{ BYTES("\x15\3\1\0\2\1\x5a"), OPENING_MALFORMED }, /* a warning before the hello */
 	};
 	autoarena struct arena arena = { 0 };
