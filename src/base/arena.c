@@ -45,7 +45,9 @@ void *arena_alloc(struct arena *arena, size_t size)
 	if (size > SIZE_MAX / 2)
 		out_of_memory();
 	if (!block || block->used + size > block->size) {
-		size_t room = size > BLOCK_BYTES ? size : BLOCK_BYTES;
+		/* The gate has an arena for each connection, and most never need a second block. */
+		size_t least = block ? BLOCK_BYTES : (BLOCK_BYTES + 15) / 16;
+		size_t room = size > least ? size : least;
 
 		block = must_realloc(NULL, sizeof(*block) + room);
 		*block = (struct arena_block){ .next = arena->blocks, .size = room };

@@ -311,3 +311,23 @@ bool header_takes_secrets(const struct egress_rules *rules, const char *name)
 			return true;
 	return false;
 }
+
+bool request_only_fetches(const struct request_line *request)
+{
+	static const char *const methods[] = { "GET", "HEAD", "OPTIONS" };
+	/* Questions that are too long for a URL. */
+	static const char *const posted[] = {
+		"/git-upload-pack",
+		"/-/npm/v1/security/advisories/bulk",
+		"/-/npm/v1/security/audits",
+		"/-/npm/v1/security/audits/quick",
+	};
+
+	array_each(method, methods)
+		if (text_equal(request->method, *method))
+			return true;
+	array_each(ending, posted)
+		if (text_equal(request->method, "POST") && text_ends_with(request->target, *ending))
+			return !strpbrk(request->target, "?#;");
+	return false;
+}

@@ -65,5 +65,7 @@ struct verdict decide_request(struct arena *arena, const struct egress_rules *ru
 			      const struct flow *flow, const struct request_line *request,
 			      const char **forward);
 
+/* Whether a package manager that only installs would send this request. */
+bool request_only_fetches(const struct request_line *request);
 /* Whether a secret may go into a header of this name, in any case. */
 bool header_takes_secrets(const struct egress_rules *rules, const char *name);

@@ -63,6 +63,7 @@ static void secret_codec(struct codec *codec, struct secret *secret)
 	codec_text(codec, &secret->name);
 	codec_text(codec, &secret->placeholder);
 	codec_text(codec, &secret->value);
+	codec_bool(codec, &secret->only_fetches);
 	codec_list(codec, &secret->targets);
 	vec_each(target, &secret->targets)
 		target_codec(codec, target);

@@ -42,6 +42,7 @@ struct denial {
 struct secret {
 	const char *name, *placeholder, *value;
 	VEC(struct target) targets;
+	bool only_fetches; /* see request_only_fetches() */
 };
 
 struct egress_rules {

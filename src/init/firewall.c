@@ -273,6 +273,22 @@ static int add_routes(void)
 	return add_default_route(fd, AF_INET, RTN_UNICAST);
 }
 
+int firewall_probe(void)
+{
+	autoclose int fd = netlink_open(NETLINK_NETFILTER);
+	struct netlink request = { 0 };
+	struct nfgenmsg header = { 0 };
+
+	if (fd < 0)
+		return -1;
+	netlink_begin(&request, NFNL_SUBSYS_NFTABLES << 8 | NFT_MSG_GETGEN, 0, &header,
+		      sizeof(header));
+	if (netlink_ask(fd, &request, &header, sizeof(header)) == 0)
+		return 0;
+	errno = EOPNOTSUPP;
+	return -1;
+}
+
 int firewall_open_log(void)
 {
 	autoclose int fd = netlink_open(NETLINK_NETFILTER);

@@ -8,6 +8,8 @@ enum redirection {
 	REDIRECT_ALL,
 };
 
+/* Far quicker than arming, but it does not show that every module is there. */
+int firewall_probe(void);
 /* A socket that gets the start of each refused packet. */
 int firewall_open_log(void);
 /* Without a log nothing could say what was refused, so `what` should then be all. */

@@ -175,8 +175,9 @@ int network_open(struct sandbox_network *network, struct err *err)
 			return fail(err, errno, "--host-port: listen on port %u in the sandbox",
 				    *port);
 	network->arm_ms = clock_now_ms() + ARM_AFTER_MS;
-	if (network->spec->allows_addresses && arm(network) < 0)
-		return fail(err, errno, "an allowed address cannot be reached; " NETWORK_NEEDS);
+	if (network->spec->allows_addresses ? arm(network) < 0
+					    : network->spec->allows_hosts && firewall_probe() < 0)
+		return fail(err, errno, "the allowed hosts cannot be reached; " NETWORK_NEEDS);
 	return 0;
 }
 

@@ -83,11 +83,9 @@ struct import {
 /* A settings file that a sandbox can write could name any secret as its ignore list. */
 static bool is_trusted(const struct view *view, const char *path)
 {
-	const char *root = view->request->workspace->root;
 	struct resolved found;
 
-	return path_resolve(view->arena, path, &found) == 0 && !view_writable_link(view, &found) &&
-	       !view_can_write(view, found.path) && !(root && path_below(root, found.path));
+	return path_resolve(view->arena, path, &found) == 0 && view_trusts(view, &found);
 }
 
 static void copy_named_file(struct view *view, struct buf *out, const char *key, const char *path)

@@ -26,7 +26,7 @@ int view_allow_host(struct view *view, const char *target, const char *origin, s
 	return 0;
 }
 
-static struct secret *find_secret(const struct view *view, const char *name)
+struct secret *view_secret(const struct view *view, const char *name)
 {
 	vec_each(secret, &view->plan->egress.secrets)
 		if (text_equal(secret->name, name))
@@ -51,7 +51,7 @@ const char *view_add_secret(struct view *view, const char *spec, const char *val
 		}
 	}
 
-	struct secret *known = find_secret(view, parsed.name);
+	struct secret *known = view_secret(view, parsed.name);
 	vec_each(target, &parsed.targets) {
 		add_endpoint(view, target, origin);
 		if (known)

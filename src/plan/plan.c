@@ -143,14 +143,16 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 		return -1;
 	plan_secrets(&view);
 	plan_git_identity(&view, &git_settings);
-	if (plan_protections(&view, err) < 0 || plan_network(&view, err) < 0 ||
-	    plan_learned(&view, &git_settings, err) < 0 || plan_agent_state(&view, err) < 0 ||
-	    plan_certificates(&view, err) < 0)
+	if (plan_protections(&view, err) < 0 || plan_network(&view, err) < 0)
+		return -1;
+	plan_learned(&view, &git_settings);
+	if (plan_agent_state(&view, err) < 0 || plan_certificates(&view, err) < 0)
 		return -1;
 	plan_git_settings(&view, &git_settings);
 	plan_etc(&view);
 	plan_resolver(&view);
 	plan_environment(&view);
+	plan->spec.allows_hosts = plan->egress.endpoints.len > 0;
 	plan->spec.allows_addresses = egress_rules_allow_addresses(&plan->egress);
 	plan->spec.as_root = request->host->uid == 0 && !request->policy->isolate_user;
 	plan->spec.probe_write = probe_can_write(&view);

@@ -122,6 +122,15 @@ const struct path_link *view_writable_link(const struct view *view, const struct
 	return NULL;
 }
 
+bool view_trusts(const struct view *view, const struct resolved *found)
+{
+	const char *root = view->request->workspace->root;
+
+	return !view_writable_link(view, found) && !view_can_write(view, found->path) &&
+	       !(root && path_below(root, found->path)) &&
+	       !path_below(view->host->state_dir, found->path);
+}
+
 void view_allow(struct view *view, enum access access, const char *path)
 {
 	vec_push(view->arena, &view->plan->spec.rules, (struct access_rule){ access, path });

@@ -90,6 +90,8 @@ bool view_can_write(const struct view *view, const char *host_path);
 bool view_lifts(const struct view *view, const char *host_path);
 /* The first link on the way to `found` that a sandbox can write, or NULL. */
 const struct path_link *view_writable_link(const struct view *view, const struct resolved *found);
+/* Whether no sandbox of this workspace can have written `found`, or a link on the way to it. */
+bool view_trusts(const struct view *view, const struct resolved *found);
 /* After EACCES on `path`: the directory that bars the way, if the command could open it again. */
 const char *view_closed_ancestor(const struct view *view, const char *path);
 /* Adds a Landlock rule to the plan. */
@@ -110,6 +112,9 @@ int view_allow_host(struct view *view, const char *target, const char *origin, s
 const char *view_add_secret(struct view *view, const char *spec, const char *value,
 			    const char *origin, struct err *err);
 
+/* The secret of that name, or NULL. */
+struct secret *view_secret(const struct view *view, const char *name);
+
 /* The absolute form of a path in the policy. */
 const char *plan_user_path(const struct view *view, const struct policy_text *path);
 
@@ -122,7 +127,7 @@ void plan_secrets(struct view *view);
 void plan_git_identity(struct view *view, struct buf *settings);
 int plan_protections(struct view *view, struct err *err);
 int plan_network(struct view *view, struct err *err);
-int plan_learned(struct view *view, struct buf *git_settings, struct err *err);
+void plan_learned(struct view *view, struct buf *git_settings);
 int plan_agent_state(struct view *view, struct err *err);
 int plan_certificates(struct view *view, struct err *err);
 void plan_git_settings(struct view *view, struct buf *settings);

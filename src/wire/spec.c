@@ -44,6 +44,7 @@ void sandbox_spec_codec(struct codec *codec, struct sandbox_spec *spec)
 	codec_bool(codec, &spec->probe_write);
 	codec_u64(codec, &spec->data_bytes);
 	codec_u64(codec, &spec->processes);
+	codec_bool(codec, &spec->allows_hosts);
 	codec_bool(codec, &spec->allows_addresses);
 	codec_list(codec, &spec->host_ports);
 	codec->failed |= spec->host_ports.len > LINK_PORTS_MAX;

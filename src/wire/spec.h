@@ -6,7 +6,7 @@
 #include "wire/codec.h"
 
 #define ISOLATED_ID 65534 /* the uid and gid of --isolate-user */
-#define NETWORK_NEEDS "the kernel needs nftables with its NAT, redir, reject and log modules"
+#define NETWORK_NEEDS "the kernel needs nftables with its NAT, redir and reject modules"
 #define PROBE_CONTENT "hutch probe\n"
 
 enum mount_kind {
@@ -62,6 +62,7 @@ struct sandbox_spec {
 	bool as_root;                   /* the command owns root's files */
 	bool probe_write;               /* the probe must write in the working directory, too */
 	uint64_t data_bytes, processes; /* resource limits; zero is none */
+	bool allows_hosts;              /* so a kernel without nftables stops the launch */
 	bool allows_addresses;          /* so the network is armed before the command starts */
 	VEC(uint32_t) host_ports;       /* where to listen for them */
 	const char *ssh_agent;          /* the same; empty for none */

@@ -92,7 +92,7 @@ def test_an_answer_arrives_though_the_server_did_not_read_all(user, site):
             f"    sock = connect({site.name!r}, 13)\n"
             "    outcome(lambda: sock.sendall(bytes(50 << 20)))\n"
             "    print(outcome(lambda: sock.recv(99).decode()))")
-    assert user.client(code, *site.flags).splitlines() == ["too big"] * 10
+    assert user.client(code, *site.flags) == ["too big"] * 10
 
 
 @pytest.mark.parametrize("line", ["GET /", "POST / RTSP/1.0", "OPTIONS * RTSP/1.0"])
@@ -101,7 +101,7 @@ def test_a_request_without_a_version_cannot_name_another_host(user, site, line):
     request = f"{line}\r\nHost: other.test\r\n\r\n".encode()
     code = (f"print(outcome(lambda: exchange(connect({site.name!r}, 80), {request!r})[9:12]))\n"
             f"print(get({site.name!r}))")
-    refused, allowed = user.client(code, *site.flags).split()
+    refused, allowed = user.client(code, *site.flags)
     assert refused in ("400", "cut") and allowed == "200"
     assert [each.headers["Host"] for each in server.requests] == [site.name]
 

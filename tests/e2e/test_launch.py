@@ -172,9 +172,9 @@ def test_doctor_tries_egress(user):
 
 
 @pytest.mark.parametrize("host", ["example.test", "203.0.113.200"])
-def test_without_nftables_only_an_allowed_host_stops_the_run(user, host):
+def test_without_nftables_only_an_allowed_host_stops_the_launch(user, host):
     user.quirks = ["no-nftables"]
-    result = user.sh("sleep 60", "--allow", host)
-    assert result.returncode == 125 and "nftables" in result.stderr
+    result = user.sh("echo ran", "--allow", host)
+    assert (result.returncode, result.stdout) == (125, "") and "nftables" in result.stderr
     plain = user.sh("sleep 0.1")
     assert (plain.returncode, plain.stderr) == (0, "")

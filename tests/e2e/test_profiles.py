@@ -63,6 +63,22 @@ def test_npm_installs_from_the_users_mirror(online, internet, lines, authorizati
     assert not reaches(online, host)
 
 
+def test_a_registry_token_fetches_but_does_not_publish(online, internet):
+    host = internet.host()
+    server = host.https()
+    online.write(online.home / ".npmrc",
+                 f"registry=https://{host.name}/\n//{host.name}/:_authToken={TOKEN}\n")
+    requests = ["GET /pad", "POST /-/npm/v1/security/advisories/bulk", "PUT /pad",
+                "POST /-/npm/v1/tokens?/git-upload-pack"]
+    script = "token=$(sed -n 's/.*_authToken *= *//p' $NPM_CONFIG_GLOBALCONFIG | tr -d '\"')\n"
+    for method, target in map(str.split, requests):
+        script += f'curl -s -X {method} --oauth2-bearer "$token" "https://{host.name}{target}"\n'
+    online.ok(script, "--profile", "npm")
+    assert [each.headers["Authorization"] == f"Bearer {TOKEN}" for each in server.requests] == [
+        True, True, False, False]
+    assert "to publish, pass it with --secret" in online.hutch("logs").stdout
+
+
 @needs("npm")
 def test_npm_gives_a_projects_scope_the_users_token_and_ca(user, internet):
     host = internet.host()

@@ -5,21 +5,9 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
+#include "egress/authorities.h"
+
 #define BUNDLE_MAX_BYTES ((size_t)16 << 20)
-
-static const char *const system_dirs[] = {
-	"/etc/ssl/certs",
-	"/etc/pki/tls/certs",
-	"/etc/pki/ca-trust/extracted/pem/directory-hash",
-};
-
-static const char *const system_bundles[] = {
-	"/etc/ssl/certs/ca-certificates.crt",                /* Debian, Arch */
-	"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora */
-	"/etc/pki/tls/certs/ca-bundle.crt",
-	"/etc/ssl/ca-bundle.pem", /* SUSE */
-	"/etc/ssl/cert.pem",
-};
 
 void anchors_read(struct arena *arena, const struct gate_setup *setup, struct anchors *anchors)
 {
@@ -51,7 +39,7 @@ static void add_bundle(X509_STORE *store, const struct bytes *bundle)
 static void load_system_dirs(const struct anchors *anchors, X509_STORE *store)
 {
 	(void)anchors;
-	array_each(dir, system_dirs)
+	for (const char *const *dir = system_ca_dirs; *dir; dir++)
 		X509_STORE_load_path(store, *dir);
 }
 
@@ -66,7 +54,7 @@ static void load_users(const struct anchors *anchors, X509_STORE *store)
 static void load_system_bundle(const struct anchors *anchors, X509_STORE *store)
 {
 	(void)anchors;
-	array_each(path, system_bundles)
+	for (const char *const *path = system_ca_bundles; *path; path++)
 		if (X509_STORE_load_file(store, *path))
 			return;
 }

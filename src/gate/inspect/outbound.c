@@ -61,6 +61,8 @@ static void forward_request(struct arena *arena, struct session *session,
 		.rules = &conn->gate->rules,
 		.flow = &conn->flow,
 		.obstacle = obstacle_to_secrets(session, &request->head),
+		.only_fetches = request_only_fetches(
+			&(struct request_line){ request->head.method, request->target }),
 		.mask = &session->mask,
 	};
 

@@ -22,6 +22,8 @@ static const char *find_obstacle(const struct swap *swap, const struct secret *s
 		return "it is not meant for this host and port";
 	if (swap->obstacle)
 		return swap->obstacle;
+	if (secret->only_fetches && !swap->only_fetches)
+		return "a profile's registry token only fetches; to publish, pass it with --secret";
 	if (!field_is_valid(&(struct field){ "Authorization", secret->value }))
 		return "its value holds a line end or another control character";
 	if (swap->count == SWAPS_MAX)

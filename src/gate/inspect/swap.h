@@ -13,7 +13,8 @@ struct swap {
 	const struct egress_rules *rules;
 	const struct flow *flow;
 	const char *obstacle; /* why this request gets no secret at all, or NULL */
-	struct mask *mask;    /* learns what was put in */
+	bool only_fetches;
+	struct mask *mask; /* learns what was put in */
 
 	size_t count;
 	strings names;    /* of the secrets that were put in */

@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "egress/authorities.h"
 #include "plan/certificates/certificates.h"
 
 #define DIRECTORY_FILES_MAX 4096
@@ -33,18 +34,6 @@ const struct ca_variable ca_variables[] = {
 	{ "REQUESTS_CA_BUNDLE", CA_ALL },
 	{ NULL, CA_UNSET },
 };
-
-/* The first that exists. A system's other names for its bundle are links to the same file. */
-static const char *const system_bundles[] = {
-	"/etc/ssl/certs/ca-certificates.crt",                /* Debian, Arch, Alpine, NixOS */
-	"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora */
-	"/etc/pki/tls/certs/ca-bundle.crt",
-	"/etc/ssl/ca-bundle.pem", /* SUSE */
-	"/etc/ssl/cert.pem",
-};
-
-static const char *const system_dirs[] = { "/etc/ssl/certs", "/etc/pki/tls/certs",
-					   "/var/lib/ca-certificates/pem" };
 
 struct search {
 	struct view *view;
@@ -212,7 +201,7 @@ static void add(struct search *search, const char *origin, const char *name)
 
 	if (!strings_add(view->arena, &search->seen, path) || !find(search, origin, path, &found))
 		return;
-	array_each(dir, system_dirs)
+	for (const char *const *dir = system_ca_dirs; *dir; dir++)
 		if (search->sources.system.path && text_equal(found.path, *dir))
 			return;
 	if (S_ISDIR(found.stat.st_mode))
@@ -235,7 +224,7 @@ static struct resolved find_system_bundle(struct arena *arena)
 {
 	struct resolved found;
 
-	array_each(path, system_bundles)
+	for (const char *const *path = system_ca_bundles; *path; path++)
 		if (path_resolve(arena, *path, &found) == 0 && S_ISREG(found.stat.st_mode))
 			return found;
 	return (struct resolved){ 0 };

@@ -4,7 +4,7 @@
  * crates.io is not passed: it only serves to publish.
  */
 #include "plan/learn/mirror.h"
-#include "plan/learn/toml.h"
+#include "plan/learn/toml_settings.h"
 
 #define CONFIG_DIR_INSIDE "/.cargo"
 #define REGISTRY_PREFIX "CARGO_REGISTRIES_"

@@ -17,14 +17,12 @@ bool lesson_is_asked(const struct view *view, const char *tool)
 	return false;
 }
 
-int plan_learned(struct view *view, struct buf *git_settings, struct err *err)
+void plan_learned(struct view *view, struct buf *git_settings)
 {
-	(void)err;
 	array_each(teacher, teachers)
 		if (lesson_is_asked(view, teacher->tool))
 			teacher->learn(&(struct lesson){ .view = view,
 							 .arena = view->arena,
 							 .tool = teacher->tool,
 							 .git_settings = git_settings });
-	return 0;
 }

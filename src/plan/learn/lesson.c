@@ -82,16 +82,6 @@ const char *lesson_config_path(const struct lesson *lesson, const char *name)
 			 name);
 }
 
-bool lesson_trusts(const struct lesson *lesson, const struct resolved *found)
-{
-	const struct view *view = lesson->view;
-	const char *root = view->request->workspace->root;
-
-	return !view_writable_link(view, found) && !view_can_write(view, found->path) &&
-	       !(root && path_below(root, found->path)) &&
-	       !path_below(view->host->state_dir, found->path);
-}
-
 static const char *short_name(const struct lesson *lesson, const char *path)
 {
 	const char *in_home = path_below(lesson->view->host->home, path);
@@ -109,7 +99,7 @@ bool lesson_read(struct lesson *lesson, const char *path, struct tool_file *file
 		return false;
 
 	struct source source = { short_name(lesson, path), found.path, 0 };
-	if (!lesson_trusts(lesson, &found)) {
+	if (!view_trusts(lesson->view, &found)) {
 		lesson_notice(lesson, &source, "ignored, as a sandbox can write it");
 		return false;
 	}
@@ -138,7 +128,7 @@ strings lesson_search_path(const struct lesson *lesson)
 
 	vec_each(entry, &entries)
 		if ((*entry)[0] == '/' && path_resolve(lesson->arena, *entry, &found) == 0 &&
-		    lesson_trusts(lesson, &found))
+		    view_trusts(lesson->view, &found))
 			vec_push(lesson->arena, &trusted, *entry);
 	return trusted;
 }
@@ -152,7 +142,7 @@ const char *lesson_find_program(const struct lesson *lesson, const char *name,
 		const char *path = path_join(lesson->arena, *dir, name);
 
 		if (path_resolve(lesson->arena, path, found) == 0 && S_ISREG(found->stat.st_mode) &&
-		    access(found->path, X_OK) == 0 && lesson_trusts(lesson, found))
+		    access(found->path, X_OK) == 0 && view_trusts(lesson->view, found))
 			return path;
 	}
 	return NULL;
@@ -177,7 +167,7 @@ void lesson_trust_ca(struct lesson *lesson, const struct tool_setting *setting)
 	    access(found.path, R_OK) < 0)
 		lesson_notice(lesson, &setting->source, "the CA file is ignored: %s",
 			      strerror(errno));
-	else if (!lesson_trusts(lesson, &found))
+	else if (!view_trusts(lesson->view, &found))
 		lesson_notice(lesson, &setting->source,
 			      "the CA file is ignored, as a sandbox can write it");
 	else

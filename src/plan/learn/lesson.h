@@ -61,11 +61,9 @@ const char *lesson_path(const struct lesson *lesson, const char *variable, const
 /* A path below $XDG_CONFIG_HOME. */
 const char *lesson_config_path(const struct lesson *lesson, const char *name);
 
-/* Whether no sandbox can have written `found`, or a link on the way to it. */
-bool lesson_trusts(const struct lesson *lesson, const struct resolved *found);
 /* False for a file that is missing or barred, and, with a notice, one not to be believed. */
 bool lesson_read(struct lesson *lesson, const char *path, struct tool_file *file);
-/* The directories of PATH that lesson_trusts(). */
+/* The directories of PATH that view_trusts(). */
 strings lesson_search_path(const struct lesson *lesson);
 /* The program of that name in one of them, with links resolved in `found`; or NULL. */
 const char *lesson_find_program(const struct lesson *lesson, const char *name,

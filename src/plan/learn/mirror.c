@@ -135,11 +135,16 @@ const char *mirror_hide_token(struct lesson *lesson, const struct mirror *mirror
 			      reason);
 		return NULL;
 	}
+
+	const char *name = name_secret(lesson, mirror->host, token);
+	bool is_new = !view_secret(lesson->view, name);
+
 	placeholder =
-		view_add_secret(lesson->view,
-				arena_printf(lesson->arena, "%s@%s",
-					     name_secret(lesson, mirror->host, token), target),
+		view_add_secret(lesson->view, arena_printf(lesson->arena, "%s@%s", name, target),
 				token, lesson_origin(lesson, source), &err);
+	/* An agent's profile is chosen unasked, and must not let it publish in the user's name. */
+	if (placeholder && is_new)
+		view_secret(lesson->view, name)->only_fetches = true;
 	if (!placeholder)
 		lesson_notice(lesson, source, "%s", err.text);
 	return placeholder;

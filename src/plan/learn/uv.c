@@ -1,6 +1,6 @@
 /* Learns from the user's uv.toml and uv's variables, never a project's files. */
 #include "plan/learn/netrc.h"
-#include "plan/learn/toml.h"
+#include "plan/learn/toml_settings.h"
 
 /* Each holds [NAME=]URL, or a list of those. */
 static const struct {

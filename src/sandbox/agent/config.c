@@ -4,7 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "policy/document.h"
-#include "sandbox/agent/toml.h"
+#include "policy/toml.h"
 
 enum config_format config_format_of(const char *path)
 {
@@ -99,7 +99,7 @@ json_t *config_parse(enum config_format format, struct bytes text)
 	autoarena struct arena arena = { 0 };
 
 	if (format == CONFIG_TOML)
-		return toml_parse(text);
+		return toml_parse(text, NULL);
 	return format == CONFIG_YAML ? parse_yaml(&arena, text) : parse_json(&arena, text);
 }
 

@@ -11,6 +11,7 @@
 
 #define TOML_DEPTH_MAX 64
 
-/* NULL when the text is not TOML. Scalars are not checked beyond where they end. */
-json_t *toml_parse(struct bytes text);
+/* Scalars are not checked beyond where they end. `bad_line`, if given, is set when it gives NULL.
+ */
+json_t *toml_parse(struct bytes text, unsigned *bad_line);
 void toml_print(struct buf *out, json_t *table);

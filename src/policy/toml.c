@@ -1,5 +1,5 @@
 /* Reads and writes the structure of TOML. The text is untrusted. Comments are dropped. */
-#include "sandbox/agent/toml.h"
+#include "policy/toml.h"
 
 #include "base/text.h"
 
@@ -158,26 +158,39 @@ static bool read_header(struct reader *reader, struct level *level)
 	return descend(level, name);
 }
 
-json_t *toml_parse(struct bytes text)
+static bool read_document(struct reader *reader, json_t *root)
+{
+	struct level level = { root, 0 };
+
+	for (skip_lines(reader); *reader->at; skip_lines(reader)) {
+		bool is_header = take(reader, "[");
+
+		if (is_header)
+			level = (struct level){ root, 0 };
+		if (!(is_header ? read_header(reader, &level) : read_pair(reader, level)))
+			return false;
+		skip_space(reader);
+		if (!strchr("\r\n", *reader->at))
+			return false;
+	}
+	return true;
+}
+
+json_t *toml_parse(struct bytes text, unsigned *bad_line)
 {
 	autoarena struct arena arena = { 0 };
 	const char *after_mark = text_after(text.data, "\xef\xbb\xbf");
 	struct reader reader = { &arena, after_mark ? after_mark : text.data };
 	json_auto_t *root = json_object();
-	struct level level = { root, 0 };
+	unsigned line = 1;
 
-	for (skip_lines(&reader); *reader.at; skip_lines(&reader)) {
-		bool is_header = take(&reader, "[");
-
-		if (is_header)
-			level = (struct level){ root, 0 };
-		if (!(is_header ? read_header(&reader, &level) : read_pair(&reader, level)))
-			return NULL;
-		skip_space(&reader);
-		if (!strchr("\r\n", *reader.at))
-			return NULL;
-	}
-	return reader.at == text.data + text.len ? json_incref(root) : NULL;
+	if (read_document(&reader, root) && reader.at == text.data + text.len)
+		return json_incref(root);
+	for (const char *at = text.data; at < reader.at; at++)
+		line += *at == '\n';
+	if (bad_line)
+		*bad_line = line;
+	return NULL;
 }
 
 static void print_value(struct buf *out, json_t *value)
