@@ -148,20 +148,28 @@ static struct verdict review(struct arena *arena, const struct conn *conn)
 		return (struct verdict){ .outcome = OUTCOME_ALLOWED };
 
 	struct verdict verdict = decide_flow(arena, rules, &conn->flow);
+	if (verdict.outcome != OUTCOME_DENIED && conn->server_name)
+		verdict = decide_claimed_name(arena, rules, &conn->flow, conn->server_name);
 	if (verdict.outcome != OUTCOME_DENIED && conn->dialled)
 		return decide_address(arena, rules, &conn->flow, &conn->flow.reached, NULL, 0);
 	return verdict;
 }
 
+bool conn_still_allowed(struct conn *conn)
+{
+	autoarena struct arena arena = { 0 };
+	struct verdict verdict = review(&arena, conn);
+
+	if (verdict.outcome == OUTCOME_DENIED)
+		conn_refuse(conn, verdict);
+	return verdict.outcome != OUTCOME_DENIED;
+}
+
 void conns_review(struct gate *gate)
 {
 	for (struct conn *conn = gate->conns, *next; conn; conn = next) {
-		autoarena struct arena arena = { 0 };
-		struct verdict verdict = review(&arena, conn);
-
 		next = conn->next;
-		if (verdict.outcome == OUTCOME_DENIED)
-			conn_refuse(conn, verdict);
+		conn_still_allowed(conn);
 	}
 }
 

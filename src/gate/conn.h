@@ -9,10 +9,11 @@ struct conn {
 	struct arena arena; /* lasts as long as the connection, so nothing per request goes here */
 	enum event_kind kind;
 	struct flow flow;
-	const char *rule;     /* that allowed it; NULL until then */
-	uint32_t inside_port; /* of a --host-port */
-	int client, upstream; /* non-blocking sockets, closed with the connection */
-	const char *dialled;  /* the address, as text */
+	const char *rule;        /* that allowed it; NULL until then */
+	uint32_t inside_port;    /* of a --host-port */
+	int client, upstream;    /* non-blocking sockets, closed with the connection */
+	const char *dialled;     /* the address, as text */
+	const char *server_name; /* from its ClientHello, or NULL */
 	/* The upstream is an HTTP proxy, which takes targets in absolute form. */
 	bool to_proxy;
 	const char *proxy_authorization; /* the value of that header for it, or NULL */

@@ -67,7 +67,8 @@ static void connected(struct conn *conn, size_t index)
 	conn_tune_socket(fd);
 	if (!proxy) {
 		settle_on(conn, &dial->addresses[index]);
-		sniff_start(conn);
+		if (conn_still_allowed(conn))
+			sniff_start(conn);
 	} else if (proxy == conn->gate->http_proxy && !(conn->flow.name && conn->dialled)) {
 		conn->to_proxy = true;
 		conn->proxy_authorization = proxy->authorization;

@@ -36,7 +36,7 @@ struct gate {
 	struct channel keeper;
 	struct event *flush; /* a timer, after which the keeper gets what is queued */
 	size_t dropped_events;
-	bool ending;
+	bool paused, ending;
 	uint32_t grace_ms;
 
 	struct link *link;

@@ -84,6 +84,11 @@ void link_catch_up(struct gate *gate)
 		deliver(link, (struct link_answer){ .error = ESHUTDOWN, .fd = -1 });
 }
 
+int link_fd(const struct gate *gate)
+{
+	return gate->link->channel.closed ? -1 : gate->link->channel.fd;
+}
+
 static void on_readable(int fd, short what, void *gate)
 {
 	link_catch_up(gate);

@@ -27,5 +27,7 @@ void link_start(struct gate *gate, int fd);
 void link_ask(struct gate *gate, struct link_request *request);
 /* For one that may or may not be waiting. */
 void link_cancel(struct gate *gate, struct link_request *request);
+/* What to poll outside the event loop; -1 once the supervisor has gone. */
+int link_fd(const struct gate *gate);
 /* Reads all that has arrived. */
 void link_catch_up(struct gate *gate);

@@ -79,6 +79,8 @@ static void serve_keeper(struct gate *gate)
 	while (channel_next(&gate->keeper, &message)) {
 		if (message.type == MESSAGE_RULES) {
 			change_start(gate, &message);
+		} else if (message.type == MESSAGE_STOPPED || message.type == MESSAGE_GO) {
+			gate->paused = message.type == MESSAGE_STOPPED;
 		} else if (message.type == MESSAGE_END) {
 			gate->ending = true;
 			gate->grace_ms = message.number;
@@ -99,6 +101,20 @@ static void on_keeper(int fd, short what, void *argument)
 	serve_keeper(gate);
 	if (gate->keeper.out.len)
 		event_add(gate->flush, &(struct timeval){ .tv_usec = GATE_FLUSH_US });
+}
+
+/* Carries nothing, and takes only changes of the rules. */
+static void stay_paused(struct gate *gate)
+{
+	while (gate->paused && !gate->ending) {
+		struct pollfd polls[] = { { CHANNEL_FD, channel_events(&gate->keeper), 0 },
+					  { link_fd(gate), POLLIN, 0 } };
+
+		poll(polls, ARRAY_LEN(polls), -1);
+		channel_transfer(&gate->keeper, polls[0].revents);
+		serve_keeper(gate);
+		link_catch_up(gate);
+	}
 }
 
 static int receive_setup(struct gate *gate, struct err *err)
@@ -169,7 +185,6 @@ int main(int argc, char **argv)
 		fputs("hutch-gate is started by hutch; see hutch(1)\n", stderr);
 		return 2;
 	}
-	/* The keeper stops us while it is suspended, and then we would not see it go. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_DUMPABLE, 0);
 	close_range(CHANNEL_FD + 1, ~0U, 0);
@@ -184,7 +199,7 @@ int main(int argc, char **argv)
 	buf_free(&certificate);
 
 	serve_keeper(&gate);
-	while (!gate.ending)
+	for (stay_paused(&gate); !gate.ending; stay_paused(&gate))
 		run_once(&gate, 0);
 	finish(&gate);
 }

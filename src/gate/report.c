@@ -40,7 +40,8 @@ void gate_report(struct gate *gate, struct egress_event event)
 	const char **texts[] = { &event.program, &event.method, &event.path,
 				 &event.secret,  &event.rule,   &event.detail };
 
-	if (gate->keeper.out.len > BACKLOG_MAX_BYTES) {
+	/* Allowed traffic must leave room for the denials. */
+	if (gate->keeper.out.len > BACKLOG_MAX_BYTES / (event.outcome == OUTCOME_ALLOWED ? 4 : 1)) {
 		gate->dropped_events++;
 		return;
 	}

@@ -57,6 +57,7 @@ static void carry_tls(struct arena *arena, struct conn *conn, const struct openi
 			conn_refuse(conn, verdict);
 			return;
 		}
+		conn->server_name = arena_strdup(&conn->arena, hello->server_name);
 	}
 	if (!conn->gate->tls || conn->to_proxy || hello->refuses_http1 ||
 	    (!flow_is_inspected(rules, flow) && !flow_takes_secrets(rules, flow)))

@@ -30,7 +30,9 @@ void conn_await(struct conn *conn, struct event *event, int fd, short what, unsi
 void conn_cancel(struct event *event);
 /* Takes over `client`. At the limit of connections it reports that, resets it and gives NULL. */
 struct conn *conn_open(struct gate *gate, enum event_kind kind, int client, struct flow flow);
-/* Resets the connections that the rules no longer allow. */
+/* Refuses the connection if the rules have changed against it, and then gives false. */
+bool conn_still_allowed(struct conn *conn);
+/* The same for all. */
 void conns_review(struct gate *gate);
 /* Resets those of which a peer has gone. */
 void conns_sweep(struct gate *gate);

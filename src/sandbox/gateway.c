@@ -282,17 +282,23 @@ int gateway_hear(struct keeper *keeper, const struct message *message, struct er
 	return 0;
 }
 
-void gateway_suspend(const struct gateway *gateway)
+static void tell_gate(struct gateway *gateway, enum message_type type)
 {
-	if (gateway->pid)
-		kill(gateway->pid, SIGSTOP);
+	if (!gateway->pid)
+		return;
+	channel_send(&gateway->gate, type, 0, NULL, 0);
+	channel_flush(&gateway->gate);
 }
 
-void gateway_resume(const struct gateway *gateway)
+void gateway_suspend(struct gateway *gateway)
 {
-	if (gateway->pid)
-		kill(gateway->pid, SIGCONT);
+	tell_gate(gateway, MESSAGE_STOPPED);
+}
+
+void gateway_resume(struct gateway *gateway)
+{
 	control_catch_up(gateway->control);
+	tell_gate(gateway, MESSAGE_GO);
 }
 
 static bool asked_to_end(void)

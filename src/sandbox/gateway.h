@@ -31,8 +31,8 @@ void gateway_pump(struct keeper *keeper, const struct pollfd polls[GATEWAY_POLLS
 /* For the supervisor's MESSAGE_UNARMED and MESSAGE_UNROUTED. */
 int gateway_hear(struct keeper *keeper, const struct message *message, struct err *err);
 /* No traffic passes while the keeper is suspended, as it could not be told to stop it. */
-void gateway_suspend(const struct gateway *gateway);
-void gateway_resume(const struct gateway *gateway);
+void gateway_suspend(struct gateway *gateway);
+void gateway_resume(struct gateway *gateway);
 
 /* Once the sandbox is empty. With `drain`, what its last processes sent may still go out. */
 void gateway_finish(struct keeper *keeper, bool drain);

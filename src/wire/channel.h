@@ -41,8 +41,9 @@ enum message_type {
 	MESSAGE_END,    /* no more data */
 	MESSAGE_REFUSE, /* nobody reads any more */
 	/*
-	 * With the gate, which also takes a PLAN (a gate_setup and the rules; the link) and an END
-	 * (number: milliseconds of grace), and says READY (with any certificate), FAILED and END.
+	 * With the gate. It also takes a PLAN (a gate_setup and the rules; the link), STOPPED and
+	 * GO to pause, and END (number: milliseconds of grace). It says READY (with any
+	 * certificate), FAILED and END.
 	 */
 	MESSAGE_RULES,
 	MESSAGE_LISTENER,

@@ -10,6 +10,7 @@ import ipaddress
 import itertools
 import json
 import os
+import re
 import secrets
 import signal
 import socket
@@ -214,7 +215,10 @@ class Internet:
         with open(STATE / "queries") as log:
             log.seek(self.log_start)
             entries = [json.loads(line) for line in log if line.endswith("\n")]
-        return [name for name, owner in entries if owner in (None, self.owner)]
+        # Another test's names have no owner before it claims them, and after it has ended.
+        foreign = re.compile(rf"\.t(?!{self.owner})[0-9a-f]{{8}}\.test$")
+        return [name for name, owner in entries
+                if owner in (None, self.owner) and not foreign.search(name)]
 
     def loopback(self, function=None, address="127.0.0.1", port=0):
         """A server on hutch's own machine: HTTP, or one that calls `function(socket)`."""

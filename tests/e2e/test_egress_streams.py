@@ -1,12 +1,16 @@
 """Byte streams through the gate end as they would without it, whatever the host does meanwhile."""
+import contextlib
+import signal
 import socket
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
 from harness import PATIENCE_S, wait_until
+from internet import out_there
 from servers import echo
 
 
@@ -109,16 +113,71 @@ def test_a_request_without_a_version_cannot_name_another_host(user, site, line):
 def test_rules_change_while_a_published_server_lags(user, site):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    code = user.client_code("server = socket.create_server(('127.0.0.1', 3000), backlog=1)\n"
-                            f"print(flush=True); input(); print(ping({site.name!r}, 7))")
-    process = user.start(user.command("run", "--publish", f"{port}:3000", "python3", "-c", code),
-                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    process.stdout.readline()
+    process = start_client(user, "server = socket.create_server(('127.0.0.1', 3000), backlog=1)\n"
+                           f"print(); input(); print(ping({site.name!r}, 7))",
+                           "--publish", f"{port}:3000")
     waiting = [socket.create_connection(("127.0.0.1", port)) for _ in range(800)]
     assert user.hutch("allow", ".", f"{site.name}:7").returncode == 0
     assert process.communicate("\n")[0] == "ping\n"
     for sock in waiting:
         sock.close()
+
+
+def start_client(user, code, *flags, **options):
+    """Gives the process once the code has printed a line."""
+    command = user.command("run", *flags, "python3", "-uc", user.client_code(code))
+    process = user.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                         stderr=subprocess.DEVNULL, **options)
+    process.stdout.readline()
+    return process
+
+
+def revoke(user, host):
+    assert user.hutch("revoke", ".", host).returncode == 0
+
+
+@pytest.mark.parametrize("revoked", [True, False])
+def test_a_revoke_reaches_a_connection_that_is_still_dialling(user, site, revoked):
+    with out_there():
+        server = socket.create_server((site.address, 70), backlog=0)
+    with server, socket.create_connection((site.address, 70)):
+        process = start_client(user, f"sock = connect({site.name!r}, 70); print()\n"
+                               "print(outcome(lambda: sock.recv(9).decode()))", *site.flags)
+        wait_until(lambda: ":0046 02 " in Path("/proc/net/tcp").read_text(), "the gate dials")
+        revoke(user, f"{site.address}:{70 if revoked else 71}")
+        server.accept()[0].close()
+        with server.accept()[0] as dialled:
+            with contextlib.suppress(ConnectionError):
+                dialled.send(b"hello")
+            assert process.communicate()[0] == ("cut\n" if revoked else "hello\n")
+
+
+@pytest.mark.parametrize("revoked", [True, False])
+def test_a_revoke_reaches_a_tunnel_that_names_the_host(online, site, revoked):
+    site.https()
+    process = start_client(online, f"sock = secure(connect({site.address!r}, 443), {site.name!r})\n"
+                           "print(); input()\n"
+                           f"print(outcome(lambda: request(sock, {site.name!r})))",
+                           "--allow", site.address)
+    revoke(online, site.name if revoked else f"other.{site.name}")
+    assert process.communicate("\n")[0] == ("cut\n" if revoked else "200\n")
+
+
+@pytest.mark.parametrize("revoked", [True, False])
+def test_nothing_slips_out_as_a_suspended_sandbox_resumes(user, site, revoked):
+    process = start_client(user, "import signal; signal.signal(signal.SIGTSTP, signal.SIG_IGN)\n"
+                           f"sock = connect({site.name!r}, 9); dribble(sock, [b'\\0']); print()\n"
+                           "input(); sock.send(b'later'); print()", *site.flags, process_group=0)
+    process.send_signal(signal.SIGTSTP)
+    wait_until(lambda: ") T " in Path(f"/proc/{process.pid}/stat").read_text(), "hutch stops")
+    revoke(user, f"other.{site.name}")
+    revoke(user, f"{site.name}:{9 if revoked else 10}")
+    process.stdin.write("\n")
+    process.stdin.flush()
+    process.stdout.readline()
+    process.send_signal(signal.SIGCONT)
+    site.sink.finish()
+    assert (b"later" in site.sink.data) != revoked
 
 
 @pytest.mark.parametrize("name", ["resolv.conf", "hosts"])
