@@ -118,6 +118,10 @@ static int build_sandbox(struct supervisor *self, bool mapped, enum failure *fai
 {
 	struct message plan;
 
+	if (mapped && tree_begin(&self->tree, err) < 0)
+		return -1;
+	if (mapped)
+		network_begin(&self->network, &self->spec, &self->keeper);
 	if (expect(self, MESSAGE_PLAN, &plan, err) < 0)
 		return -1;
 	struct codec codec = codec_reader(&self->arena, plan.payload, plan.len);
@@ -126,7 +130,7 @@ static int build_sandbox(struct supervisor *self, bool mapped, enum failure *fai
 		return fail(err, 0,
 			    "the plan is malformed; hutch and hutch-init must be of one build");
 	if (mapped) {
-		network_begin(&self->network, &self->spec, &self->keeper);
+		self->network.link.fd = channel_take_fd(&self->keeper);
 		if (tree_build(&self->arena, &self->spec, &self->tree, failure, err) < 0 ||
 		    network_open_agent(&self->network, err) < 0)
 			return -1;
@@ -186,22 +190,34 @@ static int join_network(const struct supervisor *self, struct err *err)
 }
 
 /* Nothing untrusted has run yet, so the spawner's answer can be believed. */
+static int hear_spawner(struct supervisor *self, enum message_type type, struct message *answer,
+			enum failure *failure, struct err *err)
+{
+	*failure = FAILURE_HOST;
+	if (!channel_wait(&self->spawner, 0, answer))
+		return fail(err, 0, "the spawner ended before it was ready");
+	if (answer->type == type)
+		return 0;
+	*failure = answer->number;
+	return fail(err, 0, "%.*s", (int)answer->len, answer->payload);
+}
+
+/* The network is opened while the spawner enters Landlock. */
 static int await_spawner(struct supervisor *self, enum failure *failure, struct err *err)
 {
 	struct message answer;
 
-	*failure = FAILURE_HOST;
-	if (!channel_wait(&self->spawner, 0, &answer))
-		return fail(err, 0, "the spawner ended before it was ready");
-	if (answer.type != MESSAGE_READY) {
-		*failure = answer.number;
-		return fail(err, 0, "%.*s", (int)answer.len, answer.payload);
+	if (self->spec.mounts.len) {
+		if (hear_spawner(self, MESSAGE_DONE, &answer, failure, err) < 0 ||
+		    join_network(self, err) < 0)
+			return -1;
+		*failure = FAILURE_RULE;
+		if (network_open(&self->network, err) < 0)
+			return -1;
 	}
-	if (self->spec.mounts.len && join_network(self, err) < 0)
+	if (hear_spawner(self, MESSAGE_READY, &answer, failure, err) < 0)
 		return -1;
 	*failure = FAILURE_RULE;
-	if (self->spec.mounts.len && network_open(&self->network, err) < 0)
-		return -1;
 	channel_send(&self->keeper, MESSAGE_READY, 0, answer.payload, answer.len);
 	return 0;
 }

@@ -91,19 +91,30 @@ static int copy_from_store(const struct tree *tree, const struct mount_op *op)
 	return copy_tree(tree->store, name, 0);
 }
 
-/* The detached mount that goes on `point`. */
+static int make_proc(void)
+{
+	return make_filesystem("proc", NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+}
+
+static int make_pts(void)
+{
+	static const char *const options[] = { "ptmxmode", "0666", "mode", "0600", NULL };
+
+	return make_filesystem("devpts", options, MOUNT_ATTR_NOEXEC);
+}
+
+/* The detached mount that goes on `point`. A spec has one procfs and one devpts at most. */
 static int make_mount(const struct tree *tree, const struct mount_op *op, int point)
 {
-	static const char *const pts[] = { "ptmxmode", "0666", "mode", "0600", NULL };
 	struct stat st;
 
 	switch (op->kind) {
 	case MOUNT_BIND:
 		return copy_host_tree(op);
 	case MOUNT_PROC:
-		return make_filesystem("proc", NULL, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+		return tree->proc < 0 ? make_proc() : fcntl(tree->proc, F_DUPFD_CLOEXEC, 0);
 	case MOUNT_PTS:
-		return make_filesystem("devpts", pts, MOUNT_ATTR_NOEXEC);
+		return tree->pts < 0 ? make_pts() : fcntl(tree->pts, F_DUPFD_CLOEXEC, 0);
 	case MOUNT_PIN:
 		return copy_tree(point, "", 0);
 	case MOUNT_MASK:
@@ -259,7 +270,7 @@ static int make_root(struct tree *tree)
 
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return -1;
-	int root = tree->fds[0] = make_filesystem("tmpfs", options, MOUNT_ATTR_NODEV);
+	int root = tree->root = make_filesystem("tmpfs", options, MOUNT_ATTR_NODEV);
 	if (root < 0 || move_mount(root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return -1;
 	/* Once procfs lies on this directory, only our descriptor leads here. */
@@ -287,19 +298,29 @@ static int enter_root(const struct tree *tree)
 	return umount2(".", MNT_DETACH);
 }
 
+int tree_begin(struct tree *tree, struct err *err)
+{
+	if (make_root(tree) < 0)
+		return fail(err, errno, "mount a private root");
+	/* A failure shows when each is made again, and is then put down to its mount. */
+	tree->proc = make_proc();
+	tree->pts = make_pts();
+	return 0;
+}
+
 int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree *tree,
 	       enum failure *failure, struct err *err)
 {
 	bool *is_parent = arena_alloc(arena, spec->mounts.len);
 
-	*tree = (struct tree){ spec, arena_alloc(arena, spec->mounts.len * sizeof(int)),
-			       arena_alloc(arena, spec->mounts.len), -1 };
+	tree->spec = spec;
+	tree->fds = arena_alloc(arena, spec->mounts.len * sizeof(int));
+	tree->vacant = arena_alloc(arena, spec->mounts.len);
+	tree->fds[0] = tree->root;
 	vec_each(op, &spec->mounts)
 		is_parent[op->parent] = true;
 
 	*failure = FAILURE_HOST;
-	if (make_root(tree) < 0)
-		return fail(err, errno, "mount a private root");
 	for (size_t i = 1; i < spec->mounts.len; i++) {
 		const struct mount_op *op = &spec->mounts.items[i];
 		autoclose int mount = -1;
@@ -310,6 +331,8 @@ int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree
 		}
 		tree->fds[i] = is_parent[i] || sealed_last(op) ? move_fd(&mount) : -1;
 	}
+	close_fd(&tree->proc);
+	close_fd(&tree->pts);
 	return enter_root(tree) < 0 ? fail(err, errno, "enter the private root") : 0;
 }
 

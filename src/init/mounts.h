@@ -7,10 +7,14 @@
 
 struct tree {
 	const struct sandbox_spec *spec;
-	int *fds;     /* of each mount that others hang from, else -1 */
-	bool *vacant; /* for each guard: nothing was there at the last look */
-	int store;    /* a covered directory that backs scratch space, files and masks */
+	int *fds;            /* of each mount that others hang from, else -1 */
+	bool *vacant;        /* for each guard: nothing was there at the last look */
+	int store;           /* a covered directory that backs scratch space, files and masks */
+	int root, proc, pts; /* made before the spec arrives */
 };
+
+/* What needs no spec, and so can be done while the keeper plans. */
+int tree_begin(struct tree *tree, struct err *err);
 
 /* Ends with the new tree as the root of every process in the namespace. */
 int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree *tree,

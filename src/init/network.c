@@ -75,10 +75,9 @@ static int listen_on_loopback(struct sandbox_network *network, enum listener_kin
 static void report_unrouted(const struct sandbox_network *network)
 {
 	autoarena struct arena arena = { 0 };
-	autoclose int fd = open("/proc/1/net/snmp", O_RDONLY | O_CLOEXEC);
 	char table[1024] = { 0 };
 
-	if (fd < 0 || read(fd, table, sizeof(table) - 1) < 0)
+	if (read(network->counters, table, sizeof(table) - 1) < 0)
 		return;
 
 	strings lines = text_split(&arena, table, "\n");
@@ -125,7 +124,7 @@ void network_begin(struct sandbox_network *network, const struct sandbox_spec *s
 	*network = (struct sandbox_network){
 		.spec = spec,
 		.keeper = keeper,
-		.link.fd = channel_take_fd(keeper),
+
 		.settings = open("/proc/sys/net", O_PATH | O_DIRECTORY | O_CLOEXEC),
 	};
 }
@@ -168,6 +167,7 @@ int network_open(struct sandbox_network *network, struct err *err)
 	snprintf(first_free, sizeof(first_free), "%d", LINK_DNS_PORT + 1);
 	file_write_text(settings, "ipv4/ip_unprivileged_port_start", first_free);
 
+	network->counters = open("/proc/1/net/snmp", O_RDONLY | O_CLOEXEC);
 	if (hold(network, LISTENER_DNS, 0, open_resolver()) < 0)
 		return fail(err, errno, "open the sandbox's resolver");
 	vec_each(port, &network->spec->host_ports)

@@ -12,6 +12,7 @@
 struct sandbox_network {
 	const struct sandbox_spec *spec; /* NULL in a sandbox that has no network */
 	struct channel link, *keeper;
+	int counters; /* its /proc/net/snmp, opened early since a short run reads it as it ends */
 	int settings; /* the host's /proc/sys/net, until it has been used */
 	/* Held until one of them is first used, so that no gate starts for a command that is
 	 * offline. */
@@ -24,7 +25,8 @@ struct sandbox_network {
 /* In the spawner: a namespace whose loopback interface is up and has the sandbox's address. */
 int network_create(struct err *err);
 
-/* The supervisor's steps, in order: before the mounts, after them, and in the namespace. */
+/* The supervisor's steps, in order: before the spec and the link arrive, after the mounts, and in
+ * the namespace. */
 void network_begin(struct sandbox_network *network, const struct sandbox_spec *spec,
 		   struct channel *keeper);
 int network_open_agent(struct sandbox_network *network, struct err *err);

@@ -142,6 +142,9 @@ void spawner_main(int supervisor_fd, bool mapped)
 	if ((mapped && network_create(&err) < 0) || confine_system_calls(mapped, &err) < 0)
 		give_up(&spawner, FAILURE_HOST, &err);
 
+	if (mapped)
+		channel_send(&spawner.supervisor, MESSAGE_DONE, 0, NULL,
+			     0); /* the network exists */
 	receive_specs(&spawner);
 	if (confine(&spawner, &err) < 0)
 		give_up(&spawner, FAILURE_RULE, &err);
