@@ -1,5 +1,6 @@
 /* Records how the watched files stand. They are untrusted: any size, any type, any link. */
 #include "base/clock.h"
+#include "base/listing.h"
 #include "base/scope.h"
 #include "base/sha256.h"
 #include "base/text.h"
@@ -128,6 +129,18 @@ static struct saved_git_dir save_git_dir(struct arena *arena, const struct git_d
 	return saved;
 }
 
+strings baseline_fingerprints(struct arena *arena, const struct baseline *baseline)
+{
+	strings prints = { 0 };
+	struct listing top;
+
+	listing_take(baseline->roots.len ? baseline->roots.items[0] : NULL, &top);
+	vec_each(path, &baseline->files)
+		vec_push(arena, &prints,
+			 listing_lacks(&top, *path) ? "" : fingerprint(arena, *path));
+	return prints;
+}
+
 void baseline_take(struct arena *arena, const struct watch_list *watch,
 		   const baseline_list *running, struct baseline *baseline)
 {
@@ -143,8 +156,7 @@ void baseline_take(struct arena *arena, const struct watch_list *watch,
 		vec_push(arena, &baseline->git_dirs, save_git_dir(arena, found, watch, running));
 	vec_each(stray, &watch->git.strays)
 		vec_push(arena, &baseline->strays, fingerprint(arena, *stray));
-	vec_each(path, &watch->files)
-		vec_push(arena, &baseline->fingerprints, fingerprint(arena, *path));
+	baseline->fingerprints = baseline_fingerprints(arena, baseline);
 }
 
 void baseline_codec(struct codec *codec, struct baseline *baseline)

@@ -80,6 +80,8 @@ typedef VEC(struct baseline) baseline_list;
 /* Where one of the `running` sandboxes can write too, what it found before it began counts. */
 void baseline_take(struct arena *arena, const struct watch_list *watch,
 		   const baseline_list *running, struct baseline *baseline);
+/* Of its watched files, as they are now. */
+strings baseline_fingerprints(struct arena *arena, const struct baseline *baseline);
 void baseline_codec(struct codec *codec, struct baseline *baseline);
 const struct saved_git_dir *baseline_find(const struct baseline *baseline, const char *path);
 void saved_file_read(struct arena *arena, int git_dir, const char *name, struct saved_file *file);

@@ -229,9 +229,10 @@ static void report_files(struct check *check)
 {
 	const struct baseline *baseline = check->baseline;
 
-	for (size_t i = 0; i < baseline->files.len; i++) {
+	strings prints = baseline_fingerprints(&check->arena, baseline);
+	for (size_t i = 0; i < prints.len; i++) {
 		const char *before = baseline->fingerprints.items[i];
-		const char *now = fingerprint(&check->arena, baseline->files.items[i]);
+		const char *now = prints.items[i];
 
 		if (!text_equal(before, now))
 			change_log_add(check->log,

@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -126,15 +125,17 @@ static int become_init(void *argument)
 /* clone3() is no choice, as container engines' filters refuse it. */
 static pid_t start_child(struct birth *birth)
 {
-	alignas(64) char stack[CHILD_STACK_BYTES];
+	/* Not on our own stack, where the guard against clashes would touch every page. */
+	autofree char *stack = must_realloc(NULL, CHILD_STACK_BYTES);
 	int flags = SIGCHLD | (birth->mapping == NATIVE_BARE ? 0 : CLONE_NEWUSER | CLONE_NEWPID);
 
 	/* As in posix_spawn(), no memory is copied; unless the child must wait for us to map it. */
 	if (birth->mapping != NATIVE_SUBORDINATE)
 		flags |= CLONE_VM | CLONE_VFORK;
-	pid_t pid = clone(become_init, stack + sizeof(stack), flags, birth);
+	pid_t pid = clone(become_init, stack + CHILD_STACK_BYTES, flags, birth);
 #ifdef __SANITIZE_ADDRESS__
-	ASAN_UNPOISON_MEMORY_REGION(stack, sizeof(stack)); /* the child's frames never returned */
+	ASAN_UNPOISON_MEMORY_REGION(stack,
+				    CHILD_STACK_BYTES); /* the child's frames never returned */
 #endif
 	return pid;
 }

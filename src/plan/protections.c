@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 
+#include "base/listing.h"
 #include "base/text.h"
 #include "git/config.h"
 #include "plan/view.h"
@@ -82,10 +83,16 @@ static void watch(struct view *view, candidates *list, const char *path)
 
 static void watch_launchers(struct view *view, candidates *list, const char *dir)
 {
+	struct listing listing;
+
+	listing_take(view_can_write(view, dir) ? dir : NULL, &listing);
 	array_each(name, launchers) {
 		const char *path = path_join(view->arena, dir, *name);
 
-		if (!strchr(*name, '/') || !view_lifts(view, path_parent(view->arena, path)))
+		/* What is not there cannot have been lifted, and has nothing to protect. */
+		if (listing_lacks(&listing, path))
+			strings_add(view->arena, &view->plan->watch.files, path);
+		else if (!strchr(*name, '/') || !view_lifts(view, path_parent(view->arena, path)))
 			watch(view, list, path);
 	}
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/sha256.h"
@@ -98,6 +99,34 @@ static void removal_copes_with_depth_and_modes_and_spares_link_targets(void **st
 	assert_int_equal(rmdir(kept), 0);
 }
 
+static bool lacks_after_adding(struct arena *arena, const char *top, const char *name,
+			       const char *asked)
+{
+	struct listing listing;
+
+	assert_int_equal(mkdir(path_join(arena, top, name), 0700), 0);
+	listing_take(top, &listing);
+	return listing_lacks(&listing, path_join(arena, top, asked));
+}
+
+static void a_listing_lacks_only_what_no_spelling_could_find(void **state)
+{
+	autoarena struct arena arena = { 0 };
+	char made[] = "/tmp/hutch-test-XXXXXX";
+	const char *top = path_resolve_partly(&arena, mkdtemp(made));
+
+	assert_true(lacks_after_adding(&arena, top, ".vscodex", ".vscode/tasks.json"));
+	assert_false(lacks_after_adding(&arena, top, ".VSCode", ".vscode/tasks.json"));
+	assert_false(lacks_after_adding(&arena, top, "a", "/elsewhere/.envrc"));
+	assert_false(lacks_after_adding(&arena, top, ".hu\xc5\xbfky", ".husky"));
+	assert_int_equal(rmdir(path_join(&arena, top, ".hu\xc5\xbfky")), 0);
+	assert_true(lacks_after_adding(&arena, top, "b", ".husky"));
+	for (int i = 0; i < LISTING_BYTES / 200; i++)
+		lacks_after_adding(&arena, top, arena_printf(&arena, "%0200d", i), "");
+	assert_false(lacks_after_adding(&arena, top, "c", ".husky"));
+	assert_int_equal(dir_remove_tree(AT_FDCWD, top), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -107,6 +136,7 @@ int main(void)
 		cmocka_unit_test(paths_compare_by_component),
 		cmocka_unit_test(resolving_lists_the_links_that_file_open_refuses),
 		cmocka_unit_test(removal_copes_with_depth_and_modes_and_spares_link_targets),
+		cmocka_unit_test(a_listing_lacks_only_what_no_spelling_could_find),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
