@@ -77,7 +77,7 @@ static void plan_home(struct view *view)
 {
 	const struct policy *policy = view->policy;
 	struct agent_state *state = arena_alloc(view->arena, sizeof(*state));
-	struct seed_search search = { .view = view, .state = state };
+	struct seed_search search = seeds_begin(view, state);
 
 	state->home = home_on_host(view);
 	vec_each(login, &policy->login)

@@ -85,7 +85,8 @@ static bool is_trusted(const struct view *view, const char *path)
 {
 	struct resolved found;
 
-	return path_resolve(view->arena, path, &found) == 0 && view_trusts(view, &found);
+	return path_resolve(view->arena, path, &found) == 0 && !view_writable_link(view, &found) &&
+	       !view_is_exposed(view, found.path);
 }
 
 static void copy_named_file(struct view *view, struct buf *out, const char *key, const char *path)

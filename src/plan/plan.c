@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "plan/view.h"
+#include "plan/written.h"
 
 /* A host sandbox runs as the caller, so `process` can only agree with that. */
 static int check_process_id(const struct policy_text *asked, unsigned own, struct err *err)
@@ -152,6 +152,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 	plan_etc(&view);
 	plan_resolver(&view);
 	plan_environment(&view);
+	plan_written(&view);
 	plan->spec.allows_hosts = plan->egress.endpoints.len > 0;
 	plan->spec.allows_addresses = egress_rules_allow_addresses(&plan->egress);
 	plan->spec.as_root = request->host->uid == 0 && !request->policy->isolate_user;

@@ -44,6 +44,7 @@ struct plan {
 	struct gate_setup gate;
 	port_pairs published;
 	struct agent_state *agent_state; /* NULL when the policy seeds nothing and keeps no login */
+	strings written;                 /* what the sandbox can write on the host */
 	strings make_dirs;               /* on the host, before the launch */
 	VEC(struct plan_file) files;     /* the same, for a degraded launch */
 	strings notices;

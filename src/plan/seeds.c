@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "plan/places.h"
+#include "plan/written.h"
 
 #define DEPTH_MAX 32
 
@@ -40,6 +41,7 @@ struct visit {
 	struct resolved found;
 	const struct visit *parent;
 	unsigned depth;
+	bool by_keys; /* only some top-level keys are taken */
 };
 
 static void leave_out(struct seed_search *search, const char *path, const char *reason)
@@ -58,37 +60,27 @@ static bool is_unwanted(const char *name)
 	return false;
 }
 
-/* The directory around `path` that a sandbox can write or has written, or NULL. */
-static const char *writable_tree(const struct view *view, const char *path)
-{
-	const char *root = view->request->workspace->root;
-
-	for (const char *dir = path; strchr(dir + 1, '/');) {
-		dir = path_parent(view->arena, dir);
-		if ((root && text_equal(dir, root)) || view_lifts(view, dir) ||
-		    access(workspace_sites_file(view->arena, view->host, dir), F_OK) == 0)
-			return dir;
-	}
-	return NULL;
-}
-
-static bool may_be_planted(const struct view *view, const struct resolved *found)
-{
-	vec_each(link, &found->links) {
-		const char *tree = writable_tree(view, link->path);
-
-		if (tree && !path_below(tree, found->path))
-			return true;
-	}
-	return false;
-}
-
-static bool is_hidden(const struct view *view, const char *path)
+static bool is_masked(const struct view *view, const char *path, bool by_user)
 {
 	vec_each(guard, &view->guards)
-		if (guard->kind == MOUNT_MASK && guard->origin && path_below(guard->path, path))
+		if (guard->kind == MOUNT_MASK && (guard->origin != NULL) == by_user &&
+		    path_below(guard->path, path))
 			return true;
 	return false;
+}
+
+/* A file of credentials can give the keys that the policy names, and nothing else. */
+static bool is_secret(const struct seed_search *search, const struct visit *visit)
+{
+	bool picked = false;
+
+	for (size_t i = 0; home_secrets[i]; i++) {
+		if (visit->by_keys && text_equal(home_secrets[i], visit->path))
+			picked = true;
+		else if (path_below(search->secrets.items[i], visit->found.path))
+			return true;
+	}
+	return !picked && is_masked(search->view, visit->found.path, false);
 }
 
 static bool is_login(const struct seed_search *search, const struct visit *visit)
@@ -102,14 +94,15 @@ static bool is_login(const struct seed_search *search, const struct visit *visit
 	return false;
 }
 
-static const char *objection(const struct view *view, const struct visit *visit)
+static const char *objection(const struct seed_search *search, const struct visit *visit)
 {
+	const struct view *view = search->view;
 	const struct host *host = view->host;
-	const char *path = visit->found.path;
+	const char *path = visit->found.path, *doubt = written_link_doubt(view, &visit->found);
 
-	if (may_be_planted(view, &visit->found))
-		return "it leads out of a workspace by a link that a sandbox could have made";
-	if (place_is_secret(host->real_home, path) || path_below(host->state_dir, path) ||
+	if (doubt)
+		return doubt;
+	if (is_secret(search, visit) || path_below(host->state_dir, path) ||
 	    path_below(path, host->real_home) || place_is_system(path))
 		return "it leads to keys, or to more than settings";
 	if (visit->depth > DEPTH_MAX)
@@ -184,17 +177,29 @@ static void walk(struct seed_search *search, struct visit *visit, const char *so
 			leave_out(search, visit->path, strerror(errno));
 		return;
 	}
-	if (is_hidden(view, visit->found.path) || is_login(search, visit) ||
+	if (is_masked(view, visit->found.path, true) || is_login(search, visit) ||
 	    (visit->parent && visit->found.links.len && is_unwanted(path_name(visit->found.path))))
 		return;
 
-	const char *reason = objection(view, visit);
+	const char *reason = objection(search, visit);
 	if (reason)
 		leave_out(search, visit->path, reason);
-	else if (S_ISDIR(visit->found.stat.st_mode))
+	else if (S_ISDIR(visit->found.stat.st_mode) && !visit->by_keys)
 		walk_directory(search, visit);
 	else if (S_ISREG(visit->found.stat.st_mode))
 		add_file(search, visit);
+}
+
+struct seed_search seeds_begin(struct view *view, struct agent_state *state)
+{
+	struct arena *arena = view->arena;
+	struct seed_search search = { .view = view, .state = state };
+
+	for (const char *const *secret = home_secrets; *secret; secret++)
+		vec_push(arena, &search.secrets,
+			 path_resolve_partly(arena,
+					     path_join(arena, view->host->real_home, *secret)));
+	return search;
 }
 
 void seeds_find(struct seed_search *search, const char *path, strings keys)
@@ -203,7 +208,7 @@ void seeds_find(struct seed_search *search, const char *path, strings keys)
 	struct agent_state *state = search->state;
 	struct seed_search before = *search;
 	size_t first = state->seeds.len;
-	struct visit visit = { .path = path };
+	struct visit visit = { .path = path, .by_keys = keys.len > 0 };
 
 	if (!strings_add(view->arena, &state->roots, path))
 		return;

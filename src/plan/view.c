@@ -110,25 +110,21 @@ bool view_lifts(const struct view *view, const char *host_path)
 	       text_equal(share->path, host_path);
 }
 
-const struct path_link *view_writable_link(const struct view *view, const struct resolved *found)
+bool view_is_exposed(const struct view *view, const char *host_path)
 {
 	const char *root = view->request->workspace->root;
 
 	/* A workspace that is read-only today was writable in other runs. */
-	vec_each(link, &found->links)
-		if (view_can_write(view, link->path) || (root && path_below(root, link->path)) ||
-		    path_below(view->host->state_dir, link->path))
-			return link;
-	return NULL;
+	return view_can_write(view, host_path) || (root && path_below(root, host_path)) ||
+	       path_below(view->host->state_dir, host_path);
 }
 
-bool view_trusts(const struct view *view, const struct resolved *found)
+const struct path_link *view_writable_link(const struct view *view, const struct resolved *found)
 {
-	const char *root = view->request->workspace->root;
-
-	return !view_writable_link(view, found) && !view_can_write(view, found->path) &&
-	       !(root && path_below(root, found->path)) &&
-	       !path_below(view->host->state_dir, found->path);
+	vec_each(link, &found->links)
+		if (view_is_exposed(view, link->path))
+			return link;
+	return NULL;
 }
 
 void view_allow(struct view *view, enum access access, const char *path)

@@ -88,10 +88,10 @@ bool view_shows(const struct view *view, const char *host_path);
 bool view_can_write(const struct view *view, const char *host_path);
 /* Whether the user named exactly this path with --write. */
 bool view_lifts(const struct view *view, const char *host_path);
-/* The first link on the way to `found` that a sandbox can write, or NULL. */
+/* Whether the sandboxes of this workspace can write it. written.h knows of the others, too. */
+bool view_is_exposed(const struct view *view, const char *host_path);
+/* The first link on the way to `found` that is exposed, or NULL. */
 const struct path_link *view_writable_link(const struct view *view, const struct resolved *found);
-/* Whether no sandbox of this workspace can have written `found`, or a link on the way to it. */
-bool view_trusts(const struct view *view, const struct resolved *found);
 /* After EACCES on `path`: the directory that bars the way, if the command could open it again. */
 const char *view_closed_ancestor(const struct view *view, const char *path);
 /* Adds a Landlock rule to the plan. */

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "sandbox/agent_state.h"
 #include "sandbox/keeper.h"
+#include "sandbox/markers.h"
 
 #define MOUNTS_EXPECTED_MAX 256
 
@@ -120,7 +121,9 @@ static int prepare(struct keeper *keeper, enum native_mapping mapping, struct er
 	    plan_make(keeper->arena, &asked, &keeper->plan, err) < 0 ||
 	    keeper_limit(keeper, mapping != NATIVE_BARE, err) < 0 ||
 	    make_private_files(&keeper->plan, err) < 0 || agent_state_prepare(keeper, err) < 0 ||
-	    send_specs(keeper, link, err) < 0)
+	    send_specs(keeper, link, err) < 0 ||
+	    markers_hold(request->host, keeper->record.runs, keeper->record.name,
+			 &keeper->plan.written, &keeper->record.markers, err) < 0)
 		return -1;
 
 	baseline_list running = records_running(keeper->arena, &keeper->record);

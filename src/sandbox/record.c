@@ -11,6 +11,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "driver/cgroup.h"
+#include "sandbox/markers.h"
 #include "sandbox/state.h"
 #include "sandbox/trail.h"
 
@@ -209,7 +210,7 @@ void record_finish(struct record *record, bool unsettled)
 {
 	if (!record->name)
 		return;
-	clear(record, unsettled);
+	clear(record, !markers_release(record->runs, record->name, &record->markers) || unsettled);
 	close_fd(&record->sandbox_lock);
 	close_fd(&record->file);
 	close_fd(&record->runs);
@@ -279,7 +280,8 @@ static int recover(int runs, const char *name, struct change_log *log, struct er
 	 */
 	bool passing =
 		result < 0 && (err->code == ENOSPC || err->code == EDQUOT || err->code == EROFS);
-	clear(&record, alive || passing);
+	record.markers = markers_count(runs, name);
+	clear(&record, alive || !markers_release(runs, name, &record.markers) || passing);
 	return result;
 }
 

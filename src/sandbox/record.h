@@ -11,6 +11,7 @@ struct record {
 	int runs;         /* the directory */
 	int file;         /* locked while the keeper lives */
 	int sandbox_lock; /* for the supervisor to hold while any process lives */
+	size_t markers;   /* how many it holds */
 	const char *cgroup;
 	struct baseline baseline;
 	const struct workspace *workspace; /* for the keeper to set before it saves */

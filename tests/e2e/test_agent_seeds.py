@@ -269,7 +269,7 @@ def test_a_link_that_a_sandbox_made_in_the_dotfiles_leads_nowhere(seeded):
     seeded.ok(f"mkdir skills; ln -s {diary} skills/out; ln -s ../README skills/in", cwd=dotfiles)
     for cwd in [dotfiles, seeded.repo]:
         names, said = listing(seeded, cwd=cwd)
-        assert names == ["skills/in"] and "~/.tool/skills/out is not brought in" in said
+        assert names == [] and "~/.tool/skills/out is not brought in" in said
 
 
 @pytest.mark.parametrize("trap", [

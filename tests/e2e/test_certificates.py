@@ -149,8 +149,8 @@ def in_workspace(user, pem):
 
 def in_another_workspace(user, pem):
     other = user.make_repo(user.home / "other")
-    user.ok("true", cwd=other)
-    return {"SSL_CERT_FILE": user.write(other / "ca.pem", pem)}
+    user.ok("cat >ca.pem", cwd=other, input=pem)
+    return {"SSL_CERT_FILE": other / "ca.pem"}
 
 
 def in_the_private_home(user, pem):

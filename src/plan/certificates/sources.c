@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "egress/authorities.h"
 #include "plan/certificates/certificates.h"
+#include "plan/written.h"
 
 #define DIRECTORY_FILES_MAX 4096
 
@@ -69,38 +70,17 @@ static void notice_unreadable(struct view *view, const char *origin, const char 
 					      : strerror(cause)));
 }
 
-/* By this sandbox, by an earlier one here, or by one in another repository. */
-static bool sandbox_writes(const struct view *view, const char *path)
-{
-	const char *root = view->request->workspace->root;
-
-	if (view_can_write(view, path) || (root && path_below(root, path)) ||
-	    path_below(view->host->state_dir, path))
-		return true;
-	for (; !text_equal(path, "/"); path = path_parent(view->arena, path))
-		if (access(workspace_sites_file(view->arena, view->host, path), F_OK) == 0)
-			return true;
-	return false;
-}
-
 /* Without rules that make the gate verify servers, the answer is not worth its system calls. */
 static bool counts_for_gate(const struct search *search, const char *origin,
 			    const struct resolved *found)
 {
-	const char *writable = NULL;
+	struct view *view = search->view;
+	const char *doubt = search->gate_verifies ? written_doubt(view, found) : NULL;
 
-	if (!search->gate_verifies)
-		return false;
-	vec_each(link, &found->links)
-		if (sandbox_writes(search->view, link->path))
-			writable = link->path;
-	if (sandbox_writes(search->view, found->path))
-		writable = found->path;
-	if (writable)
-		notice(search->view, origin, writable,
-		       "can be written from a sandbox, so hutch does not verify servers against "
-		       "it; keep it outside every workspace");
-	return !writable;
+	if (doubt)
+		notice(view, origin, found->path,
+		       arena_printf(view->arena, "is not used to verify servers, as %s", doubt));
+	return search->gate_verifies && !doubt;
 }
 
 /* A link that a sandbox can write could lead to any certificate in the hidden home. */
@@ -114,14 +94,11 @@ static bool find(struct search *search, const char *origin, const char *path,
 		return false;
 	}
 
-	const struct path_link *link = view_writable_link(view, found);
-	if (link && !view_shows(view, found->path)) {
-		notice(view, origin, link->path,
-		       "is a link that a sandbox can write, and is not followed; name the file "
-		       "itself");
-		return false;
-	}
-	return true;
+	const char *doubt = view_shows(view, found->path) ? NULL : written_link_doubt(view, found);
+	if (doubt)
+		notice(view, origin, path,
+		       arena_printf(view->arena, "is not followed, as %s", doubt));
+	return !doubt;
 }
 
 /* Tells whether the file is one that the system's store does not cover. */
@@ -164,12 +141,14 @@ static const char *add_entry(struct search *search, const char *origin, const ch
 
 /*
  * The gate looks names up in a directory as it needs them, and can read nothing outside it. So it
- * gets the directory only if every name leads to a safe file within, and otherwise those files.
+ * gets the directory only if no sandbox has had it and every name leads to a safe file within, and
+ * otherwise those files.
  */
 static void add_directory(struct search *search, const char *origin, const struct resolved *dir)
 {
 	struct view *view = search->view;
-	bool safe = counts_for_gate(search, origin, dir), whole = safe, hashed = false;
+	bool safe = counts_for_gate(search, origin, dir);
+	bool whole = safe && !written_ever(view, dir), hashed = false;
 	strings names, files = { 0 };
 
 	if (dir_list(view->arena, AT_FDCWD, dir->path, DIRECTORY_FILES_MAX, &names) < 0) {

@@ -1,6 +1,6 @@
 /*
  * Runs a host program. It may run git and others in turn, so it starts in "/", without a terminal,
- * and with nothing on its PATH that a sandbox can write.
+ * and with nothing on its PATH that a sandbox has been able to write.
  */
 #include "plan/learn/ask.h"
 
@@ -78,7 +78,7 @@ static bool read_answer(int fd, struct buf *answer)
 const char *lesson_ask(struct lesson *lesson, const char *const *argv)
 {
 	struct resolved found;
-	const char *program = lesson_find_program(lesson, argv[0], &found);
+	const char *program = lesson_find_program(lesson, argv[0], true, &found);
 	int ends[2];
 
 	if (!program || pipe2(ends, O_CLOEXEC) < 0)

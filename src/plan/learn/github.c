@@ -59,7 +59,7 @@ static bool gh_may_run(const struct lesson *lesson, const char *dir)
 	array_each(part, parts)
 		if (path_resolve(lesson->arena, path_join(lesson->arena, dir, *part), &found) ==
 			    0 &&
-		    !view_trusts(lesson->view, &found))
+		    written_doubt(lesson->view, &found))
 			return false;
 	return true;
 }

@@ -99,8 +99,13 @@ bool lesson_read(struct lesson *lesson, const char *path, struct tool_file *file
 		return false;
 
 	struct source source = { short_name(lesson, path), found.path, 0 };
-	if (!view_trusts(lesson->view, &found)) {
-		lesson_notice(lesson, &source, "ignored, as a sandbox can write it");
+	const char *doubt = written_doubt(lesson->view, &found);
+	if (doubt) {
+		lesson_notice(lesson, &source, "ignored, as %s", doubt);
+		/* It may hold the user's credentials all the same. */
+		if (!view_is_exposed(lesson->view, found.path) &&
+		    !written_link_doubt(lesson->view, &found))
+			lesson_conceal(lesson, &source);
 		return false;
 	}
 	if (file_read_untrusted(lesson->arena, AT_FDCWD, found.path, LESSON_FILE_MAX_BYTES,
@@ -120,29 +125,41 @@ bool lesson_read(struct lesson *lesson, const char *path, struct tool_file *file
 	return true;
 }
 
-strings lesson_search_path(const struct lesson *lesson)
+static strings path_entries(struct arena *arena)
 {
 	const char *search = getenv("PATH");
-	strings entries = text_split(lesson->arena, search ? search : "", ":"), trusted = { 0 };
+	strings entries = text_split(arena, search ? search : "", ":"), kept = { 0 };
+
+	vec_each(entry, &entries)
+		if ((*entry)[0] == '/')
+			vec_push(arena, &kept, *entry);
+	return kept;
+}
+
+strings lesson_search_path(const struct lesson *lesson)
+{
+	strings entries = path_entries(lesson->arena), trusted = { 0 };
 	struct resolved found;
 
 	vec_each(entry, &entries)
-		if ((*entry)[0] == '/' && path_resolve(lesson->arena, *entry, &found) == 0 &&
-		    view_trusts(lesson->view, &found))
+		if (path_resolve(lesson->arena, *entry, &found) == 0 &&
+		    !written_ever(lesson->view, &found))
 			vec_push(lesson->arena, &trusted, *entry);
 	return trusted;
 }
 
-const char *lesson_find_program(const struct lesson *lesson, const char *name,
+const char *lesson_find_program(const struct lesson *lesson, const char *name, bool to_run,
 				struct resolved *found)
 {
-	strings dirs = lesson_search_path(lesson);
+	strings dirs = path_entries(lesson->arena);
 
 	vec_each(dir, &dirs) {
 		const char *path = path_join(lesson->arena, *dir, name);
 
 		if (path_resolve(lesson->arena, path, found) == 0 && S_ISREG(found->stat.st_mode) &&
-		    access(found->path, X_OK) == 0 && view_trusts(lesson->view, found))
+		    access(found->path, X_OK) == 0 &&
+		    (to_run ? !written_ever(lesson->view, found)
+			    : !written_doubt(lesson->view, found)))
 			return path;
 	}
 	return NULL;
@@ -164,12 +181,15 @@ void lesson_trust_ca(struct lesson *lesson, const struct tool_setting *setting)
 	struct resolved found;
 
 	if (path_resolve(lesson->arena, absolute(lesson, setting->value), &found) < 0 ||
-	    access(found.path, R_OK) < 0)
+	    access(found.path, R_OK) < 0) {
 		lesson_notice(lesson, &setting->source, "the CA file is ignored: %s",
 			      strerror(errno));
-	else if (!view_trusts(lesson->view, &found))
-		lesson_notice(lesson, &setting->source,
-			      "the CA file is ignored, as a sandbox can write it");
+		return;
+	}
+
+	const char *doubt = written_doubt(lesson->view, &found);
+	if (doubt)
+		lesson_notice(lesson, &setting->source, "the CA file is ignored, as %s", doubt);
 	else
 		strings_add(lesson->arena,
 			    S_ISDIR(found.stat.st_mode) ? &gate->ca_dirs : &gate->ca_files,

@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
-#include "plan/view.h"
+#include "plan/written.h"
 
 #define LESSON_FILE_MAX_BYTES ((size_t)1 << 20)
 #define LESSON_DIR_MAX_NAMES 4096
@@ -63,10 +63,13 @@ const char *lesson_config_path(const struct lesson *lesson, const char *name);
 
 /* False for a file that is missing or barred, and, with a notice, one not to be believed. */
 bool lesson_read(struct lesson *lesson, const char *path, struct tool_file *file);
-/* The directories of PATH that view_trusts(). */
+/* The directories of PATH that no sandbox has ever been able to write. */
 strings lesson_search_path(const struct lesson *lesson);
-/* The program of that name in one of them, with links resolved in `found`; or NULL. */
-const char *lesson_find_program(const struct lesson *lesson, const char *name,
+/*
+ * The user's program of that name on PATH, with links resolved in `found`; or NULL. One that is
+ * `to_run` loads more than its own file, so it must not lie where any sandbox has written.
+ */
+const char *lesson_find_program(const struct lesson *lesson, const char *name, bool to_run,
 				struct resolved *found);
 /* Hides the file of `source` from the sandbox, which sees it empty. */
 void lesson_conceal(struct lesson *lesson, const struct source *source);

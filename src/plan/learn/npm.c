@@ -166,7 +166,7 @@ static void read_global_file(struct npm *npm)
 		read_file(npm, chosen);
 		return;
 	}
-	if (!prefix && lesson_find_program(npm->lesson, "node", &node))
+	if (!prefix && lesson_find_program(npm->lesson, "node", false, &node))
 		prefix = path_parent(arena, path_parent(arena, node.path));
 	if (prefix)
 		read_file(npm, path_join(arena, prefix, "etc/npmrc"));
