@@ -7,7 +7,7 @@ secret:
   - OPENAI_API_KEY@api.openai.com,chatgpt.com
 base-url: [OPENAI_BASE_URL@api.openai.com]
 
-login: [~/.codex/auth.json]
+login: ["~/.codex/auth.json#auth_mode,OPENAI_API_KEY,tokens,last_refresh,personal_access_token"]
 
 seed:
   - ~/.codex/config.toml

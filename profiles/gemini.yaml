@@ -12,7 +12,9 @@ secret:
   - GOOGLE_API_KEY@generativelanguage.googleapis.com
 base-url: [GOOGLE_GEMINI_BASE_URL@generativelanguage.googleapis.com]
 
-login: [~/.gemini/oauth_creds.json]
+# Not the whole file, which could describe an account whose token a program or a URL gives.
+login:
+  - ~/.gemini/oauth_creds.json#access_token,refresh_token,id_token,token_type,scope,expiry_date
 
 seed:
   - ~/.gemini/settings.json

@@ -14,7 +14,8 @@ allow:
   - openrouter.ai
 secret: [OPENCODE_API_KEY@opencode.ai]
 
-# Not the whole file: an entry that is named by a URL makes OpenCode load settings from there.
+# hutch shares these only while their type is oauth or api. An entry of the type wellknown, under
+# any name, makes OpenCode fetch settings.
 login:
   - ~/.local/share/opencode/auth.json#anthropic,github-copilot,google,openai,opencode,openrouter
 

@@ -36,6 +36,13 @@ static const char *home_on_host(struct view *view)
 	return NULL;
 }
 
+/* An entry of the type "wellknown" makes OpenCode fetch settings, and run what they say. */
+static strings harmless_types(struct arena *arena, const char *path)
+{
+	return text_split(
+		arena, text_equal(path, ".local/share/opencode/auth.json") ? "api oauth" : "", " ");
+}
+
 static void add_login(struct arena *arena, struct agent_state *state, const char *text)
 {
 	struct place place = split_place(arena, text);
@@ -49,7 +56,8 @@ static void add_login(struct arena *arena, struct agent_state *state, const char
 		if (text_equal(known->path, place.path))
 			return;
 	vec_push(arena, &state->logins,
-		 (struct kept_login){ place.path, dir, text_split(arena, place.rest, ","), id });
+		 (struct kept_login){ place.path, dir, text_split(arena, place.rest, ","),
+				      harmless_types(arena, place.path), id });
 }
 
 static struct seed *find_seed(const struct agent_state *state, const char *path)

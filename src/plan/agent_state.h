@@ -25,7 +25,8 @@ struct kept_login {
 	const char *path; /* below the home */
 	const char *dir;  /* that holds it; empty for the home itself */
 	strings keys;     /* the only top-level keys that are shared; empty for the whole file */
-	const char *id;   /* a file name that stands for both */
+	strings types;    /* if any, a key is shared only while its "type" is one of these */
+	const char *id;   /* a file name that stands for the path and the keys */
 };
 
 struct agent_state {

@@ -33,10 +33,17 @@ static int parse_url(struct arena *arena, const char *url, struct gateway *gatew
 	return 0;
 }
 
+/* Servers print the address that they listen on, and clients on the host reach them by it. */
+static bool is_unspecified(const struct host_pattern *host)
+{
+	return text_equal(host->text, "0.0.0.0") || text_equal(host->text, "::");
+}
+
 static bool is_loopback(const struct host_pattern *host)
 {
 	return host->kind == HOST_NETWORK
-		       ? text_after(host->text, "127.") || text_equal(host->text, "::1")
+		       ? text_after(host->text, "127.") || text_equal(host->text, "::1") ||
+				 is_unspecified(host)
 		       : text_equal(host->text, "localhost");
 }
 
@@ -86,7 +93,13 @@ static int admit(struct view *view, const struct gateway *gateway, struct err *e
 
 	if (!is_loopback(&gateway->parsed.host))
 		return view_allow_host(view, gateway->target, gateway->origin, err);
-	if (!has_host_port(view, port))
+	if (is_unspecified(&gateway->parsed.host))
+		vec_push(view->arena, &view->plan->notices,
+			 arena_printf(view->arena,
+				      "$%s names %s; for this machine, write localhost and use "
+				      "--host-port %u",
+				      gateway->variable, gateway->parsed.host.text, port));
+	else if (!has_host_port(view, port))
 		vec_push(view->arena, &view->plan->notices,
 			 arena_printf(view->arena,
 				      "$%s leads to this machine; add --host-port %u to reach it",

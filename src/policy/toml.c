@@ -216,7 +216,7 @@ static void print_value(struct buf *out, json_t *value)
 	buf_add_char(out, json_is_array(value) ? ']' : '}');
 }
 
-static void print_table(struct buf *out, struct buf *path, json_t *table)
+static bool print_table(struct buf *out, struct buf *path, json_t *table, size_t max_bytes)
 {
 	size_t path_len = path->len;
 	const char *name;
@@ -234,14 +234,16 @@ static void print_table(struct buf *out, struct buf *path, json_t *table)
 			continue;
 		buf_printf(path, "%s%s", path_len ? "." : "", name);
 		buf_printf(out, "\n[%s]\n", path->data);
-		print_table(out, path, value);
+		if (!print_table(out, path, value, max_bytes))
+			return false;
 		path->len = path_len;
 	}
+	return out->len <= max_bytes;
 }
 
-void toml_print(struct buf *out, json_t *table)
+bool toml_print(struct buf *out, json_t *table, size_t max_bytes)
 {
 	autobuf struct buf path = { 0 };
 
-	print_table(out, &path, table);
+	return print_table(out, &path, table, max_bytes);
 }

@@ -14,4 +14,5 @@
 /* Scalars are not checked beyond where they end. `bad_line`, if given, is set when it gives NULL.
  */
 json_t *toml_parse(struct bytes text, unsigned *bad_line);
-void toml_print(struct buf *out, json_t *table);
+/* Each header repeats the names around it, so this gives up, with false, past `max_bytes`. */
+bool toml_print(struct buf *out, json_t *table, size_t max_bytes);

@@ -156,3 +156,28 @@ def test_a_newer_format_is_refused(user, other):
     stored(user)[0].write_text("hutch login 2\n")
     result = user.sh("true", *PROFILE)
     assert result.returncode == 125 and "upgrade hutch" in result.stderr
+
+
+@pytest.mark.parametrize("key", ["token", "own"])
+def test_a_login_that_would_print_too_long_is_malformed(user, other, key):
+    write_profile(user, login=[f"{FILE}#token"])
+    user.ok(log_in("one"), *PROFILE)
+    user.write("deep", json.dumps({"token": "one", key: "X"}).replace(
+        '"X"', "[" * 2000 + "0," * 30000 + "0" + "]" * 2000))
+    user.ok(f"cp deep {FILE}", *PROFILE)
+    assert login_of(user) == login_of(user, cwd=other) == {"token": "one"}
+
+
+@pytest.mark.parametrize("agent, path, shared, own", [
+    ("codex", ".codex/auth.json", {"auth_mode": "chatgpt", "tokens": {"id_token": "x"}},
+     {"agent_identity": "x"}),
+    ("gemini", ".gemini/oauth_creds.json", {"refresh_token": "x", "expiry_date": 1790000000000},
+     {"type": "external_account", "credential_source": {"file": "x"}}),
+    ("opencode", ".local/share/opencode/auth.json",
+     {"openai": {"type": "oauth", "access": "x"}, "google": {"type": "api", "key": "x"}},
+     {"anthropic": {"type": "wellknown", "key": "X", "token": "x"}, "openrouter": "api"}),
+], ids=["codex", "gemini", "opencode"])
+def test_only_the_login_crosses(user, other, agent, path, shared, own):
+    user.ok(f"mkdir -p $(dirname ~/{path}); cat >~/{path}", "--profile", agent,
+            input=json.dumps({**shared, **own}))
+    assert json.loads(user.ok(f"cat ~/{path}", "--profile", agent, cwd=other)) == shared

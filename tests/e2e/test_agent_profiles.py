@@ -134,6 +134,21 @@ def test_a_gateway_on_this_machine_needs_its_port(online, internet):
     assert (result.stdout, result.stderr) == ("hello", notice("claude"))
 
 
+@pytest.mark.parametrize("host", ["0.0.0.0", "[::]"])
+def test_a_gateway_at_the_unspecified_address_is_explained(user, host):
+    hosts, said = plan(user, "claude", env={"ANTHROPIC_BASE_URL": f"http://{host}:4000"})
+    assert hosts == plan(user, "claude")[0] and "write localhost and use --host-port 4000" in said
+
+
+def test_an_agent_starts_without_advice_on_other_projects(user):
+    user.env["GOPRIVATE"] = "github.com/acme"
+    user.write(user.home / ".cargo/config.toml",
+               '[registries.corp]\nindex = "ssh://git@git.test/index.git"\n')
+    assert run(user, "claude", "true").stderr == notice("claude")
+    for said in plan(user, "claude")[1], user.sh("true", "--profile", "dev").stderr:
+        assert "need --profile github" in said and "not SSH" in said
+
+
 @pytest.mark.parametrize("url", ["a.test", "https://me:hunter2@a.test", "https://*.test",
                                  "https://a.test:0", "https://"])
 def test_a_bad_gateway_is_refused(user, url):

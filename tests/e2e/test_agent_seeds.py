@@ -223,6 +223,22 @@ def test_malformed_settings_stay_out(seeded, name, text):
     assert names == ["NOTES.md"] and f"~/.tool/{name} is not brought in: it is malformed" in said
 
 
+@pytest.mark.parametrize("name, small, swelling", [
+    ("settings.json", '{{"a": {}}}', '{"b": ' + "[" * 2000 + "0," * 30000 + "0" + "]" * 2000 + "}"),
+    ("config.toml", "a = {}\n",
+     f"[{'b' * 30000}]\n" + "".join(f"t{n}={{}}\n" for n in range(3000))),
+], ids=["json", "toml"])
+def test_settings_that_swell_when_printed_are_malformed(seeded, name, small, swelling):
+    put(seeded, name, swelling)
+    assert "is not brought in: it is over 1 MiB" in cat(seeded, name).stderr
+    put(seeded, name, small.format(1))
+    seeded.ok(f"cat >~/.tool/{name}", *PROFILE, input=swelling)
+    put(seeded, name, small.format(2))
+    result = cat(seeded, name)
+    assert result.stdout.split() in (["a", "=", "2"], ["{", '"a":', "2", "}"])
+    assert "hutch-old" in result.stderr
+
+
 def test_only_the_named_keys_are_taken(user):
     write_profile(user, seed=["~/.tool/state.json#theme,absent"])
     put(user, "state.json", {"theme": "dark", "account": "me", "projects": {"/x": {}}})

@@ -371,3 +371,20 @@ def test_apts_proxy_is_no_way_out(online, internet, etc):
     assert not unused.connections
     assert "10proxy: apt's proxy is not used" in notices(online, "apt")
     assert_hidden(online, "--profile", "apt")
+
+
+@needs("apt-get")
+@pytest.mark.parametrize("name, text", [
+    ("apt/sources.list.save", "deb {} flat/"),
+    ("apt/sources.list.distUpgrade", "deb {} flat/"),
+    ("apt/sources.list.d/corp.list.save", "deb {} flat/"),
+    ("apt/apt.conf.d/10proxy", '// Acquire::http::Proxy "{}";'),
+    ("apt/apt.conf", '#Acquire::http::Proxy "{0}";\n/* {0} */'),
+    ("npmrc", "https-proxy={}"),
+])
+def test_credentials_that_are_not_used_are_hidden_too(online, etc, name, text):
+    for login in ["", f"me:{TOKEN}@"]:
+        (etc / name).write_text(text.format(f"http://{login}unused.test:3128") + "\n")
+        shown = online.ok(f"cat /etc/{name}", "--profile", "dev")
+        assert TOKEN not in shown and (login or "unused.test" in shown)
+    assert "unused.test" not in online.hutch("run", "--dry-run", "--profile", "dev", "true").stdout

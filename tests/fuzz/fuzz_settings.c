@@ -5,8 +5,12 @@
 
 static void check_printed(struct arena *arena, enum config_format format, json_t *tree)
 {
-	json_auto_t *again = config_parse(format, config_print(arena, format, tree));
+	struct bytes text = config_print(arena, format, tree);
 
+	if (!text.data)
+		return;
+
+	json_auto_t *again = config_parse(format, text);
 	/* Only TOML keeps a number's every digit. */
 	require(format != CONFIG_TOML || json_equal(tree, again));
 }

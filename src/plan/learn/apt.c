@@ -35,19 +35,26 @@ static void rewrite_file(struct apt *apt, const char *path, rewriter *rewrite)
 					     arena_strdup(lesson->arena, buf_text(&out)) });
 }
 
+static void add_matches(struct arena *arena, const char *dir, const char *const *patterns,
+			strings *paths)
+{
+	strings names = { 0 };
+
+	dir_list(arena, AT_FDCWD, path_resolve_partly(arena, dir), LESSON_DIR_MAX_NAMES, &names);
+	vec_each(name, &names)
+		if (tool_key_matches(*name, patterns))
+			vec_push(arena, paths, path_join(arena, dir, *name));
+}
+
 /* `name` and the files of `name`.d that match one of `patterns`. */
 static strings list_parts(const struct apt *apt, const char *name, const char *const *patterns)
 {
 	struct arena *arena = apt->lesson->arena;
 	const char *path = path_join(arena, APT_DIR, name);
-	const char *dir = arena_printf(arena, "%s.d", path);
-	strings paths = { 0 }, names = { 0 };
+	strings paths = { 0 };
 
 	vec_push(arena, &paths, path);
-	dir_list(arena, AT_FDCWD, path_resolve_partly(arena, dir), LESSON_DIR_MAX_NAMES, &names);
-	vec_each(part, &names)
-		if (tool_key_matches(*part, patterns))
-			vec_push(arena, &paths, path_join(arena, dir, *part));
+	add_matches(arena, arena_printf(arena, "%s.d", path), patterns, &paths);
 	return paths;
 }
 
@@ -161,6 +168,26 @@ static void rewrite_options(struct apt *apt, const struct tool_file *file, struc
 	apt_rewrite_options(apt->lesson, file, out);
 }
 
+static void rewrite_copy(struct apt *apt, const struct tool_file *file, struct buf *out)
+{
+	(void)apt;
+	url_strip_logins(out, file->text);
+}
+
+/* Upgrades and editors leave copies, such as sources.list.save, which apt does not read. */
+static void clean_copies(struct apt *apt, const strings *sources)
+{
+	static const char *const names[] = { "*.list?*", "*.sources?*", "*.save", "apt.conf?*",
+					     NULL };
+	strings paths = { 0 };
+
+	add_matches(apt->lesson->arena, APT_DIR, names, &paths);
+	add_matches(apt->lesson->arena, APT_DIR "/sources.list.d", names, &paths);
+	vec_each(path, &paths)
+		if (!strings_contain(sources, *path) && !strings_contain(&apt->mirror_lists, *path))
+			rewrite_file(apt, *path, rewrite_copy);
+}
+
 /* apt makes the directories below Dir::State and Dir::Cache, but not those two. */
 static void write_config(struct apt *apt, const char *logins)
 {
@@ -200,5 +227,6 @@ void learn_apt(struct lesson *lesson)
 		rewrite_file(&apt, apt.mirror_lists.items[i], rewrite_sources);
 	vec_each(path, &options)
 		rewrite_file(&apt, *path, rewrite_options);
+	clean_copies(&apt, &sources);
 	write_config(&apt, pass_logins(&apt));
 }

@@ -4,6 +4,8 @@
  */
 #include "plan/learn/apt_options.h"
 
+#include "plan/learn/url.h"
+
 #define SEPARATORS " \t\r\n\"{};"
 
 struct scanner {
@@ -56,12 +58,17 @@ static size_t pass_token(struct scanner *scanner, const char *at, struct buf *ou
 	struct arena *arena = scanner->lesson->arena;
 	size_t len = comment_len(at);
 
-	if (!len && *at == '"' && strchr(at + 1, '"')) {
+	if (len) {
+		url_strip_logins(out, arena_copy(arena, at, len));
+		return len;
+	}
+	if (*at == '"' && strchr(at + 1, '"')) {
 		len = strcspn(at + 1, "\"");
 		buf_printf(out, "\"%s\"", pass_value(scanner, arena_copy(arena, at + 1, len)));
 		return len + 2;
 	}
-	if (!len && (len = strcspn(at, SEPARATORS))) {
+	len = strcspn(at, SEPARATORS);
+	if (len) {
 		const char *word = arena_copy(arena, at, len);
 
 		/* A value needs no quotes. */

@@ -133,13 +133,17 @@ static void pass_direct_host(struct go *go, const char *host, const struct sourc
 	if (text_equal(host, "github.com") && lesson_is_asked(lesson->view, "github"))
 		return;
 	if (tool_key_matches(host, forges)) {
-		lesson_notice(lesson, source, "private modules on %s need %s", host,
-			      text_equal(host, "github.com") ? "--profile github"
-							     : "--allow or --secret for it");
+		if (lesson->advises)
+			lesson_notice(lesson, source, "private modules on %s need %s", host,
+				      text_equal(host, "github.com")
+					      ? "--profile github"
+					      : "--allow or --secret for it");
 	} else if (host_pattern_parse(lesson->arena, host, &hosts, &err) < 0) {
-		lesson_notice(lesson, source,
-			      "a pattern does not start with HOST or *.DOMAIN; name its hosts with "
-			      "--allow");
+		if (lesson->advises)
+			lesson_notice(lesson, source,
+				      "a pattern does not start with HOST or *.DOMAIN; name its "
+				      "hosts with "
+				      "--allow");
 	} else {
 		mirror_allow_target(lesson, host_port_text(lesson->arena, hosts.text, 443), source);
 		pass_direct_logins(go, &hosts, netrc);

@@ -1,5 +1,6 @@
 /* Runs the lesson of each tool that the policy names in `learn`. */
 #include "plan/learn/lesson.h"
+#include "policy/profile.h"
 
 static const struct {
 	const char *tool;
@@ -17,6 +18,14 @@ bool lesson_is_asked(const struct view *view, const char *tool)
 	return false;
 }
 
+/* An agent gets every package profile unasked, whatever the project is written in. */
+static bool wants_advice(const struct view *view)
+{
+	const char *program = view->request->program;
+
+	return view->policy->dry_run || !program || !profile_of_program(program);
+}
+
 void plan_learned(struct view *view, struct buf *git_settings)
 {
 	array_each(teacher, teachers)
@@ -24,5 +33,6 @@ void plan_learned(struct view *view, struct buf *git_settings)
 			teacher->learn(&(struct lesson){ .view = view,
 							 .arena = view->arena,
 							 .tool = teacher->tool,
+							 .advises = wants_advice(view),
 							 .git_settings = git_settings });
 }

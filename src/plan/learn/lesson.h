@@ -34,6 +34,7 @@ struct lesson {
 	const char *tool;
 	struct buf *git_settings;
 	strings allowed;
+	bool advises; /* on settings that matter to only some projects */
 };
 
 void learn_apt(struct lesson *lesson);

@@ -22,6 +22,19 @@ static bool is_loopback(const struct host_pattern *host)
 	return text_equal(host->text, "localhost") || text_ends_with(host->text, ".localhost");
 }
 
+static void explain_refusal(struct lesson *lesson, const char *text, const struct source *source)
+{
+	struct url url;
+
+	if (!url_parse(lesson->arena, text, &url) || !url_goes_by(&url, "ssh"))
+		lesson_notice(lesson, source,
+			      "ignored, as it is not of the form http[s]://[USER:PASSWORD@]HOST"
+			      "[:PORT][/PATH]");
+	else if (lesson->advises)
+		lesson_notice(lesson, source,
+			      "ignored, as only http and https are learned, not SSH");
+}
+
 bool mirror_parse(struct lesson *lesson, const char *text, const struct source *source,
 		  struct mirror *mirror)
 {
@@ -33,9 +46,7 @@ bool mirror_parse(struct lesson *lesson, const char *text, const struct source *
 	    !(url_goes_by(&url, "https") || url_goes_by(&url, "http")) ||
 	    strchr(url.authority, '*') ||
 	    target_parse(lesson->arena, url.authority, &target, &unquotable) < 0) {
-		lesson_notice(lesson, source,
-			      "ignored, as it is not of the form http[s]://[USER:PASSWORD@]HOST"
-			      "[:PORT][/PATH]");
+		explain_refusal(lesson, text, source);
 		lesson_conceal(lesson, source);
 		return false;
 	}

@@ -106,15 +106,35 @@ static void read_line(struct npm *npm, struct tool_setting line)
 			      "ignored, as it names a variable that is unset");
 }
 
+/* Also one that is overridden or commented out. A proxy needs no scheme. */
+static bool holds_credential(struct arena *arena, const char *text)
+{
+	strings lines = text_split(arena, text, "\n");
+
+	vec_each(line, &lines) {
+		const char *url = strstr(*line, "://"), *proxy = strcasestr(*line, "proxy");
+
+		if ((url && strchr(url, '@')) || (proxy && strchr(proxy, '@')))
+			return true;
+	}
+	return strstr(text, "_auth") || strstr(text, "_password");
+}
+
+static bool read_and_conceal(struct npm *npm, const char *path, struct tool_file *file)
+{
+	if (!lesson_read(npm->lesson, path, file))
+		return false;
+	if (holds_credential(npm->lesson->arena, file->text))
+		lesson_conceal(npm->lesson, &file->source);
+	return true;
+}
+
 static void read_file(struct npm *npm, const char *path)
 {
 	struct tool_file file;
 
-	if (!lesson_read(npm->lesson, path, &file))
+	if (!read_and_conceal(npm, path, &file))
 		return;
-	/* Also a credential that is overridden or commented out. */
-	if (strstr(file.text, "_auth") || strstr(file.text, "_password"))
-		lesson_conceal(npm->lesson, &file.source);
 
 	tool_config lines = tool_file_lines(npm->lesson->arena, &file);
 	vec_each(line, &lines)
@@ -164,6 +184,7 @@ static void read_global_file(struct npm *npm)
 
 	if (chosen) {
 		read_file(npm, chosen);
+		read_and_conceal(npm, "/etc/npmrc", &(struct tool_file){ 0 });
 		return;
 	}
 	if (!prefix && lesson_find_program(npm->lesson, "node", false, &node))

@@ -93,3 +93,18 @@ bool url_goes_by(const struct url *url, const char *transport)
 
 	return text_equal(plus ? plus + 1 : url->scheme, transport);
 }
+
+void url_strip_logins(struct buf *out, const char *text)
+{
+	for (const char *mark; (mark = strstr(text, "://"));) {
+		const char *start = mark + strlen("://");
+		const char *end = start + strcspn(start, " \t\r\n\"");
+		const char *sign = memrchr(start, '@', (size_t)(end - start));
+		const char *host = sign ? sign + 1 : start;
+
+		buf_add(out, text, (size_t)(start - text));
+		buf_add(out, host, (size_t)(end - host));
+		text = end;
+	}
+	buf_add_text(out, text);
+}

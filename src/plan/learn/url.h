@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buf.h"
 
 /* Both are NULL where there is none. */
 struct login {
@@ -20,3 +21,5 @@ bool url_parse(struct arena *arena, const char *text, struct url *url);
 const char *url_text(struct arena *arena, const struct url *url);
 /* Whether the scheme is `transport` or ends in "+" and that. */
 bool url_goes_by(const struct url *url, const char *transport);
+/* Adds any text to `out`, less what may be the login of a URL in it, however malformed. */
+void url_strip_logins(struct buf *out, const char *text);

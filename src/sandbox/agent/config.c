@@ -103,23 +103,29 @@ json_t *config_parse(enum config_format format, struct bytes text)
 	return format == CONFIG_YAML ? parse_yaml(&arena, text) : parse_json(&arena, text);
 }
 
-static int add_bytes(const char *bytes, size_t len, void *out)
+static int add_bytes(const char *bytes, size_t len, void *context)
 {
+	struct buf *out = context;
+
 	buf_add(out, bytes, len);
-	return 0;
+	return out->len <= CONFIG_BYTES_MAX ? 0 : -1;
 }
 
 /* JSON is YAML, too. Fifteen digits print 0.1 as it was written. */
+static bool print_json(struct buf *out, json_t *tree)
+{
+	return json_dump_callback(tree, add_bytes, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15)) ==
+		       0 &&
+	       add_bytes("\n", 1, out) == 0;
+}
+
 struct bytes config_print(struct arena *arena, enum config_format format, json_t *tree)
 {
 	autobuf struct buf out = { 0 };
 
-	if (format == CONFIG_TOML) {
-		toml_print(&out, tree);
-	} else {
-		json_dump_callback(tree, add_bytes, &out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-		buf_add_char(&out, '\n');
-	}
+	if (!(format == CONFIG_TOML ? toml_print(&out, tree, CONFIG_BYTES_MAX)
+				    : print_json(&out, tree)))
+		return (struct bytes){ 0 };
 	return (struct bytes){ arena_copy(arena, buf_text(&out), out.len), out.len };
 }
 

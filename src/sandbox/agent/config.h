@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-#define CONFIG_BYTES_MAX (1 << 20) /* of one that a sandbox wrote */
+#define CONFIG_BYTES_MAX (1 << 20) /* of one in the private home */
 
 enum config_format {
 	CONFIG_NONE,
@@ -17,6 +17,7 @@ enum config_format {
 enum config_format config_format_of(const char *path);
 /* NULL when it is malformed. Comments are dropped. */
 json_t *config_parse(enum config_format format, struct bytes text);
+/* No data past CONFIG_BYTES_MAX, which indentation can make of a small file. */
 struct bytes config_print(struct arena *arena, enum config_format format, json_t *tree);
 
 /* A new object with only those top-level keys. */

@@ -67,6 +67,28 @@ static bool is_missing(const struct step *step)
 	       home_has(home, step->login->dir);
 }
 
+static json_t *pick_shared(json_t *tree, const struct kept_login *login)
+{
+	json_t *shared = config_pick(tree, &login->keys);
+
+	vec_each(key, &login->keys) {
+		const char *type =
+			json_string_value(json_object_get(json_object_get(shared, *key), "type"));
+
+		if (login->types.len && !(type && strings_contain(&login->types, type)))
+			json_object_del(shared, *key);
+	}
+	return shared;
+}
+
+/* No data if it would be too long to be read again. */
+static struct bytes print_login(struct arena *arena, json_t *tree)
+{
+	struct bytes text = config_print(arena, CONFIG_JSON, tree);
+
+	return text.len <= LOGIN_BYTES_MAX ? text : (struct bytes){ 0 };
+}
+
 static void read_inside(struct step *step)
 {
 	const struct kept_login *login = step->login;
@@ -82,12 +104,12 @@ static void read_inside(struct step *step)
 	if (!text.len || (config_format_of(login->path) == CONFIG_JSON && !step->tree))
 		return;
 
-	json_auto_t *shared = config_pick(step->tree, &login->keys);
-	if (!login->keys.len)
+	json_auto_t *shared = pick_shared(step->tree, login);
+	if (login->keys.len)
+		text = json_object_size(shared) ? print_login(step->arena, shared) : step->inside;
+	step->inside_known = text.data != NULL;
+	if (text.data)
 		step->inside = text;
-	else if (json_object_size(shared))
-		step->inside = config_print(step->arena, CONFIG_JSON, shared);
-	step->inside_known = step->inside.len <= LOGIN_BYTES_MAX;
 }
 
 static int step_begin(struct step *step, struct err *err)
@@ -138,7 +160,7 @@ static int agree(const struct step *step, struct bytes content)
 	return write_own(step->sides->home.outer, step->login->id, hash, strlen(hash));
 }
 
-/* The keys that are not shared stay as the home has them. */
+/* The keys that are not shared stay as the home has them, unless they make the file too long. */
 static int write_inside(const struct step *step, struct bytes content)
 {
 	const struct kept_login *login = step->login;
@@ -151,8 +173,10 @@ static int write_inside(const struct step *step, struct bytes content)
 		vec_each(key, &login->keys)
 			json_object_del(tree, *key);
 		json_object_update(tree, shared);
-		if (json_object_size(tree))
-			content = config_print(step->arena, CONFIG_JSON, tree);
+
+		struct bytes whole = print_login(step->arena, tree);
+		if (json_object_size(tree) && whole.data)
+			content = whole;
 	}
 	return content.len ? home_write(&step->sides->home, login->path, content, 0600)
 			   : home_remove(&step->sides->home, login->path);

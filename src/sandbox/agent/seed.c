@@ -117,11 +117,14 @@ static json_t *prepare_settings(const struct delivery *delivery, enum config_for
 	json_auto_t *whole = config_parse(format, content);
 	json_t *tree = seed->keys.len ? config_pick(whole, &seed->keys) : json_incref(whole);
 	strings redacted = redact_tree(delivery->arena, rules, tree), replaced = { 0 };
+	struct bytes printed =
+		whole ? config_print(delivery->arena, format, tree) : (struct bytes){ 0 };
 
-	if (!whole || redact_find_secret(rules, config_print(delivery->arena, format, tree))) {
+	if (!printed.data || redact_find_secret(rules, printed)) {
 		notice(delivery, "is not brought in: ",
-		       whole ? "it holds the value of a secret"
-			     : "it is malformed, so credentials cannot be kept out of it");
+		       printed.data ? "it holds the value of a secret"
+		       : whole      ? "it is over 1 MiB when written anew"
+				    : "it is malformed, so credentials cannot be kept out of it");
 		json_decref(tree);
 		tree = json_object();
 		redacted.len = 0;
@@ -173,12 +176,23 @@ static int deliver_settings(const struct delivery *delivery, enum config_format 
 	bool clashes = merges ? config_merge(inside, before, after)
 			      : present && !json_equal(inside, before);
 	json_t *result = merges ? inside : after;
+	struct bytes text = config_print(delivery->arena, format, result);
 
+	/* The sandbox's version then counts as malformed. */
+	if (!text.data) {
+		clashes = present;
+		result = after;
+		text = config_print(delivery->arena, format, result);
+	}
+	if (!text.data) {
+		errno = EFBIG;
+		return -1;
+	}
 	if (clashes && set_aside(delivery) < 0)
 		return -1;
 	if (json_is_object(result) && !json_object_size(result))
 		return home_remove(home, path);
-	return home_write(home, path, config_print(delivery->arena, format, result), 0600);
+	return home_write(home, path, text, 0600);
 }
 
 static int deliver(const struct delivery *delivery)
