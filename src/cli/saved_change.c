@@ -101,6 +101,8 @@ void saved_revoke(const struct context *context, struct saved *saved,
 	} else {
 		if (!change->granted)
 			change->granted = granted ? granted : tried.granted;
+		if (!change->granted && change->target.host.kind == HOST_NETWORK)
+			change->granted = "any allowed name that leads there";
 		if (!change->granted && !change->changed)
 			change->granted = grant_in_last_run(context, saved, &change->target);
 		if (!change->granted)

@@ -243,6 +243,24 @@ bool flow_pins_addresses(const struct egress_rules *rules, const struct flow *fl
 	return pinned;
 }
 
+/* The rules on requests to a name do not match a flow to its address. */
+static struct verdict screen_claim(struct arena *arena, const struct egress_rules *rules,
+				   const char *name, uint32_t port)
+{
+	struct verdict verdict = screen_name(rules, name, port);
+
+	vec_each(endpoint, &rules->endpoints)
+		if (verdict.outcome != OUTCOME_DENIED && endpoint->inspected &&
+		    endpoint->target.host.kind != HOST_ANY &&
+		    target_matches(&endpoint->target, &(struct flow){ .name = name, .port = port }))
+			verdict = denied(CAUSE_OTHER_NAME, endpoint->origin,
+					 arena_printf(arena,
+						      "it asked the server for %s, which has "
+						      "request rules; connect to that name",
+						      name));
+	return verdict;
+}
+
 struct verdict decide_claimed_name(struct arena *arena, const struct egress_rules *rules,
 				   const struct flow *flow, const char *claimed)
 {
@@ -257,7 +275,7 @@ struct verdict decide_claimed_name(struct arena *arena, const struct egress_rule
 			      arena_printf(arena, "it asked the server for '%.*s'",
 					   HOST_NAME_LEN_MAX, claimed));
 	if (name)
-		return screen_name(rules, name, flow->port);
+		return screen_claim(arena, rules, name, flow->port);
 	if (!strchr(claimed, '/') && host_pattern_parse(arena, claimed, &host, &unused) == 0 &&
 	    host.kind == HOST_NETWORK)
 		return screen_address(arena, rules, &host.network.first, flow->port);

@@ -46,7 +46,7 @@ struct verdict decide_address(struct arena *arena, const struct egress_rules *ru
 bool flow_pins_addresses(const struct egress_rules *rules, const struct flow *flow);
 /*
  * On a TLS server name, or on a Host without its port, as the client wrote it. A flow to a name
- * must give that name; one to an address may give any that is not denied.
+ * must give that name; one to an address may give any that is neither denied nor inspected.
  */
 struct verdict decide_claimed_name(struct arena *arena, const struct egress_rules *rules,
 				   const struct flow *flow, const char *claimed);

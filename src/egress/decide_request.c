@@ -13,7 +13,8 @@ struct inquiry {
 
 /* The origins of what the endpoints have to say on one reading. */
 struct findings {
-	const char *inspects, *chosen, *enforces, *takes_slashes;
+	const char *inspects, *confines, *tolerates_slashes; /* whatever their `path` */
+	const char *chosen, *enforces, *takes_slashes;
 	const char *allows, *denies, *would_deny;
 };
 
@@ -25,6 +26,15 @@ static bool is_empty(const char *text)
 static bool path_matches(const char *glob, const char *path)
 {
 	return is_empty(glob) || glob_matches(glob, '/', path);
+}
+
+/* For denials: many servers give a path the same meaning with a final slash and without. */
+static bool path_resembles(struct arena *arena, const char *glob, const struct reading *reading)
+{
+	if (path_matches(glob, reading->path) || path_matches(glob, reading->loose_path))
+		return true;
+	return (text_ends_with(glob, "/") || strstr(glob, "/,") || strstr(glob, "/}")) &&
+	       path_matches(glob, arena_printf(arena, "%s/", reading->loose_path));
 }
 
 static bool method_matches(const struct request_rule *rule, const char *method)
@@ -81,14 +91,14 @@ static bool rule_allows(const struct request_rule *rule, const struct inquiry *i
 	       path_matches(rule->path, inquiry->reading->path);
 }
 
-static bool rule_denies(const struct request_rule *rule, const struct inquiry *inquiry)
+static bool rule_denies(struct arena *arena, const struct request_rule *rule,
+			const struct inquiry *inquiry)
 {
 	vec_each(query, &rule->query)
 		if (!query_denies(query, inquiry->reading))
 			return false;
 	return method_matches(rule, inquiry->method) &&
-	       (path_matches(rule->path, inquiry->reading->path) ||
-		path_matches(rule->path, inquiry->reading->loose_path));
+	       path_resembles(arena, rule->path, inquiry->reading);
 }
 
 static void note(const char **finding, const char *origin)
@@ -110,9 +120,14 @@ static void consult(struct arena *arena, const struct endpoint *endpoint,
 	bool chosen = endpoint_chooses(arena, endpoint, inquiry->reading->path);
 
 	note(&found->inspects, endpoint->origin);
-	if (chosen || endpoint_chooses(arena, endpoint, inquiry->reading->loose_path))
+	if (!endpoint->audit)
+		note(&found->confines, endpoint->origin);
+	if (endpoint->allow_encoded_slash)
+		note(&found->tolerates_slashes, endpoint->origin);
+	if (chosen || endpoint_chooses(arena, endpoint, inquiry->reading->loose_path) ||
+	    path_resembles(arena, endpoint->path, inquiry->reading))
 		vec_each(rule, &endpoint->deny_rules)
-			if (rule_denies(rule, inquiry))
+			if (rule_denies(arena, rule, inquiry))
 				note(endpoint->audit ? &found->would_deny : &found->denies,
 				     rule->origin);
 	if (!chosen)
@@ -133,16 +148,19 @@ static void consult(struct arena *arena, const struct endpoint *endpoint,
 static struct verdict weigh(const struct findings *found, const struct resource *resource)
 {
 	const char *unlisted = "is not among the allowed requests", *listed = "is denied by a rule";
+	const char *outside = "is outside the path of every endpoint";
 	const enum cause cause = CAUSE_REQUEST_RULE;
 
 	if (found->denies)
 		return (struct verdict){ OUTCOME_DENIED, cause, found->denies, listed };
-	if (!found->chosen)
-		return (struct verdict){ OUTCOME_DENIED, cause, found->inspects,
-					 "is outside the path of every endpoint" };
-	if (resource->has_encoded_slash && !found->takes_slashes)
-		return (struct verdict){ OUTCOME_DENIED, cause, found->chosen,
+	if (!found->chosen && found->confines)
+		return (struct verdict){ OUTCOME_DENIED, cause, found->confines, outside };
+	if (resource->has_encoded_slash &&
+	    !(found->chosen ? found->takes_slashes : found->tolerates_slashes))
+		return (struct verdict){ OUTCOME_DENIED, cause, found->chosen ?: found->inspects,
 					 "has an encoded slash, which needs allow_encoded_slash" };
+	if (!found->chosen)
+		return (struct verdict){ OUTCOME_AUDITED, cause, found->inspects, outside };
 	if (!found->allows && found->enforces)
 		return (struct verdict){ OUTCOME_DENIED, cause, found->enforces, unlisted };
 	if (found->would_deny)

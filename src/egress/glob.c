@@ -10,10 +10,16 @@
 #include "base/scope.h"
 
 struct matcher {
-	const char *glob, *text;
+	const char *text;
 	size_t places; /* the length of the text, and one for its end */
 	char separator;
 	bool *reached, *before_choice, *after_choice;
+};
+
+struct cursor {
+	const char *glob, *at;
+	const char *choice,
+		*option; /* the '{' that is open, or NULL; the start of this part of it */
 };
 
 /* The length of the byte, quoted byte or set at `piece`; 0 when it is cut short. */
@@ -56,6 +62,49 @@ int glob_check(const char *glob, struct err *err)
 	return 0;
 }
 
+/* Moves past a brace, or a comma between braces, if it is at one. */
+static bool pass_mark(struct cursor *cursor)
+{
+	char mark = *cursor->at;
+
+	if (mark != '{' && !(cursor->choice && (mark == ',' || mark == '}')))
+		return false;
+	if (mark != ',')
+		cursor->choice = mark == '{' ? cursor->at : NULL;
+	cursor->option = ++cursor->at;
+	return true;
+}
+
+/* Whether the stars at the cursor are a whole segment. At an option's edge, its braces' count. */
+static bool fills_segment(const struct cursor *cursor, char separator)
+{
+	const char *start = cursor->at, *end = start + strspn(start, "*");
+
+	if (cursor->choice && start == cursor->option)
+		start = cursor->choice;
+	if (cursor->choice && (*end == ',' || *end == '}')) {
+		while (*end != '}')
+			end += piece_len(end);
+		end++;
+	}
+	return (start == cursor->glob || start[-1] == separator) && (!*end || *end == separator);
+}
+
+bool glob_has_stray_stars(const char *glob, char separator)
+{
+	struct cursor cursor = { .glob = glob, .at = glob };
+
+	while (*cursor.at) {
+		size_t stars = strspn(cursor.at, "*");
+
+		if (stars > 1 && !fills_segment(&cursor, separator))
+			return true;
+		if (!pass_mark(&cursor))
+			cursor.at += stars ?: piece_len(cursor.at);
+	}
+	return false;
+}
+
 static bool set_holds(const char *set, size_t len, unsigned char byte)
 {
 	const unsigned char *at = (const unsigned char *)set + 1, *end = at + len - 2;
@@ -92,24 +141,21 @@ static size_t step_byte(const struct matcher *matcher, const char *piece)
 	return len;
 }
 
-static size_t step_stars(const struct matcher *matcher, const char *stars)
+static size_t step_stars(const struct matcher *matcher, const struct cursor *cursor)
 {
 	const char separator = matcher->separator;
-	size_t len = strspn(stars, "*");
-	bool first = stars == matcher->glob, last = !stars[len];
-	bool crosses =
-		len > 1 && (first || stars[-1] == separator) && (last || stars[len] == separator);
-	/* The separator after it goes with the segments, of which there may be none. */
-	bool whole_segments = crosses && !first && !last;
-	bool running = false;
+	bool crosses = cursor->at[1] == '*' && fills_segment(cursor, separator), running = false;
 
 	for (size_t i = 1; i < matcher->places; i++) {
 		bool at_separator = matcher->text[i - 1] == separator;
 
 		running = (running || matcher->reached[i - 1]) && (crosses || !at_separator);
-		matcher->reached[i] |= running && (at_separator || !whole_segments);
+		/* To stand for no segment, it leaves the separator before it to the one after it.
+		 */
+		matcher->reached[i - 1] |= crosses && at_separator && matcher->reached[i];
+		matcher->reached[i] |= running;
 	}
-	return len + whole_segments;
+	return strspn(cursor->at, "*");
 }
 
 static void step_choice(const struct matcher *matcher, char mark)
@@ -125,17 +171,16 @@ static void step_choice(const struct matcher *matcher, char mark)
 	       matcher->places);
 }
 
-static void run(const struct matcher *matcher, const char *at)
+static void run(const struct matcher *matcher, struct cursor cursor)
 {
-	bool in_choice = false;
+	while (*cursor.at) {
+		char mark = *cursor.at;
 
-	while (*at) {
-		if (*at == '{' || (in_choice && (*at == ',' || *at == '}'))) {
-			in_choice = *at != '}';
-			step_choice(matcher, *at++);
-		} else {
-			at += *at == '*' ? step_stars(matcher, at) : step_byte(matcher, at);
-		}
+		if (pass_mark(&cursor))
+			step_choice(matcher, mark);
+		else
+			cursor.at += mark == '*' ? step_stars(matcher, &cursor)
+						 : step_byte(matcher, cursor.at);
 	}
 }
 
@@ -145,15 +190,16 @@ bool glob_matches(const char *glob, char separator, const char *text)
 
 	if (strncmp(glob, text, literal) != 0 || find_fault(glob))
 		return false;
+	literal -= literal > 0; /* step_stars() may go back over a separator */
 
 	size_t places = strlen(text + literal) + 1;
 	autofree bool *sets = must_realloc(NULL, 3 * places);
 	struct matcher matcher = {
-		glob, text + literal, places, separator, sets, sets + places, sets + 2 * places,
+		text + literal, places, separator, sets, sets + places, sets + 2 * places,
 	};
 
 	memset(sets, 0, 3 * places);
 	sets[0] = true;
-	run(&matcher, glob + literal);
+	run(&matcher, (struct cursor){ .glob = glob, .at = glob + literal });
 	return sets[places - 1];
 }

@@ -15,3 +15,5 @@
  */
 bool glob_matches(const char *glob, char separator, const char *text);
 int glob_check(const char *glob, struct err *err);
+/* Whether a well-formed glob has a `**` that is no whole segment, and so means `*`. */
+bool glob_has_stray_stars(const char *glob, char separator);

@@ -158,3 +158,55 @@ int host_pattern_check_reachable(const struct host_pattern *pattern, struct err 
 		class = ADDRESS_LOOPBACK;
 	return reasons[class] ? fail(err, 0, "%s %s", pattern->text, reasons[class]) : 0;
 }
+
+/* Between two with stars, all but their ends can be put side by side in one label. */
+static bool labels_meet(const char *one, const char *other)
+{
+	const char *one_end = strrchr(one, '*'), *other_end = strrchr(other, '*');
+
+	if (!one_end || !other_end)
+		return one_end ? glob_matches(one, '.', other) : glob_matches(other, '.', one);
+
+	size_t one_len = strcspn(one, "*"), other_len = strcspn(other, "*");
+
+	return strncmp(one, other, one_len < other_len ? one_len : other_len) == 0 &&
+	       (text_ends_with(one_end + 1, other_end + 1) ||
+		text_ends_with(other_end + 1, one_end + 1));
+}
+
+static bool names_meet(const char *one, const char *other)
+{
+	autoarena struct arena arena = { 0 };
+	strings ones = text_split(&arena, one, "."), others = text_split(&arena, other, ".");
+
+	while (ones.len && others.len) {
+		one = ones.items[--ones.len];
+		other = others.items[--others.len];
+		if (text_equal(one, "**") || text_equal(other, "**"))
+			return true;
+		if (!labels_meet(one, other))
+			return false;
+	}
+	return ones.len == others.len;
+}
+
+bool host_patterns_meet(const struct host_pattern *one, const struct host_pattern *other)
+{
+	if (one->kind == HOST_NETWORK || other->kind == HOST_NETWORK)
+		return host_pattern_covers(one, other) || host_pattern_covers(other, one);
+	return one->kind == HOST_ANY || other->kind == HOST_ANY ||
+	       names_meet(one->text, other->text);
+}
+
+bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner)
+{
+	if (outer->kind == HOST_NETWORK || inner->kind == HOST_NETWORK)
+		return outer->kind == inner->kind &&
+		       outer->network.prefix_bits <= inner->network.prefix_bits &&
+		       network_contains(&outer->network, &inner->network.first);
+	if (outer->kind == HOST_ANY || inner->kind == HOST_ANY)
+		return outer->kind == HOST_ANY;
+	/* Only a star matches a star. */
+	return host_pattern_matches(outer, inner->text) &&
+	       (text_after(outer->text, "**") || !text_after(inner->text, "**"));
+}

@@ -156,7 +156,7 @@ static struct reading read_path(struct arena *arena, const char *path)
 }
 
 static void read_query(struct arena *arena, const char *query, const char *separators,
-		       struct reading *reading)
+		       query_pairs *pairs)
 {
 	strings fields = text_split(arena, query, separators);
 
@@ -164,9 +164,34 @@ static void read_query(struct arena *arena, const char *query, const char *separ
 		char *value = replace_byte(arena_strdup(arena, *field), '+', ' ');
 		const char *key = strsep(&value, "=");
 
-		vec_push(arena, &reading->query,
+		vec_push(arena, pairs,
 			 (struct query_pair){ decode(arena, key, DECODE_ALL),
 					      value ? decode(arena, value, DECODE_ALL) : "" });
+	}
+}
+
+query_pairs resource_all_pairs(struct arena *arena, const char *target)
+{
+	const char *mark = strchr(target, '?');
+	query_pairs pairs = { 0 };
+
+	if (mark)
+		read_query(arena, mark + 1, "&", &pairs);
+	if (mark && strchr(mark, ';'))
+		read_query(arena, mark + 1, "&;", &pairs);
+	return pairs;
+}
+
+static void add_readings(struct arena *arena, const char *path, const char *query,
+			 struct resource *resource)
+{
+	static const char *const separators[] = { "&", "&;" };
+	struct reading reading = read_path(arena, path);
+
+	for (size_t i = 0; i < (strchr(query, ';') ? 2 : 1); i++) {
+		reading.query = (query_pairs){ 0 };
+		read_query(arena, query, separators[i], &reading.query);
+		resource->readings[resource->reading_count++] = reading;
 	}
 }
 
@@ -186,13 +211,9 @@ const char *resource_parse(struct arena *arena, const char *target, struct resou
 	*resource = (struct resource){
 		.target = arena_printf(arena, "%s%s", path, target + len),
 		.has_encoded_slash = strcasestr(path, "%2f") || strcasestr(path, "%5c"),
-		.readings = { read_path(arena, path) },
-		.reading_count = strchr(target, ';') ? 2 : 1,
 	};
-	read_query(arena, query, "&", &resource->readings[0]);
-	if (resource->reading_count > 1) {
-		resource->readings[1] = read_path(arena, strip_parameters(arena, path));
-		read_query(arena, query, "&;", &resource->readings[1]);
-	}
+	add_readings(arena, path, query, resource);
+	if (strchr(path, ';'))
+		add_readings(arena, strip_parameters(arena, path), query, resource);
 	return NULL;
 }

@@ -39,6 +39,10 @@ int host_pattern_parse(struct arena *arena, const char *text, struct host_patter
 		       struct err *err);
 /* `name` is canonical. False for a network. */
 bool host_pattern_matches(const struct host_pattern *pattern, const char *name);
+/* Whether some name or address is in both. */
+bool host_patterns_meet(const struct host_pattern *one, const struct host_pattern *other);
+/* Whether all of `inner` is in `outer`. */
+bool host_pattern_covers(const struct host_pattern *outer, const struct host_pattern *inner);
 /* Refuses what no rule can open: localhost, loopback, link-local and unroutable addresses. */
 int host_pattern_check_reachable(const struct host_pattern *pattern, struct err *err);
 

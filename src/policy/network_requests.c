@@ -124,6 +124,11 @@ static int read_path(const struct loader *loader, const struct node *map, const 
 	if (fault)
 		return refuse(loader, node, "path: '%.100s' can match nothing: %s", node->text,
 			      fault);
+	if (glob_has_stray_stars(node->text, '/'))
+		return refuse(loader, node,
+			      "path: '%.100s' has a ** that is not a whole segment; write * to "
+			      "stay within one, or as in /a/**/*.env to cross them",
+			      node->text);
 	*path = resource_glob(loader->arena, node->text);
 	return 0;
 }
@@ -141,6 +146,10 @@ static int read_method(const struct loader *loader, const struct node *map, cons
 		return refuse(loader, node,
 			      "method: expected one such as GET, or \"*\" for all, found '%.100s'",
 			      node->text);
+	if (strcasecmp(node->text, "WEBSOCKET_TEXT") == 0)
+		return refuse(loader, node,
+			      "method: WEBSOCKET_TEXT is not enforced, as only the upgrade is "
+			      "inspected; allow or deny its GET instead");
 	*method = node->text;
 	return 0;
 }
@@ -190,7 +199,7 @@ static int read_query(const struct loader *loader, const struct node *map,
 static int read_rule(const struct loader *loader, struct network_policy *policy,
 		     const struct node *map, request_rules *rules)
 {
-	const char *usual = "GET HEAD OPTIONS POST PUT PATCH DELETE TRACE CONNECT WEBSOCKET_TEXT";
+	const char *usual = "GET HEAD OPTIONS POST PUT PATCH DELETE TRACE CONNECT";
 	struct request_rule rule = { .origin = network_origin(loader, policy, map) };
 
 	if (loader_check_shape(loader, map, &rule_shape) < 0 ||
@@ -238,10 +247,6 @@ static int read_deny_rules(const struct loader *loader, struct network_policy *p
 				      "a deny rule has no wrapper: write {method: ..., path: ...}");
 		if (read_rule(loader, policy, *item, rules) < 0)
 			return -1;
-		if (strcasecmp(rules->items[rules->len - 1].method, "WEBSOCKET_TEXT") == 0)
-			return refuse(loader, *item,
-				      "method: WEBSOCKET_TEXT is not enforced, as only the upgrade "
-				      "is inspected; deny its GET instead");
 	}
 	return 0;
 }

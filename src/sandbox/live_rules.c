@@ -52,23 +52,6 @@ static bool same_host(const struct target *one, const struct target *other)
 	return text_equal(one->host.text, other->host.text);
 }
 
-/* Of two wildcards, this judges by one name that the inner matches. */
-static bool host_covers(const struct host_pattern *outer, const struct host_pattern *inner)
-{
-	autoarena struct arena arena = { 0 };
-	char *name = arena_strdup(&arena, inner->text);
-
-	if (outer->kind == HOST_NETWORK || inner->kind == HOST_NETWORK)
-		return outer->kind == inner->kind &&
-		       outer->network.prefix_bits <= inner->network.prefix_bits &&
-		       network_contains(&outer->network, &inner->network.first);
-	if (inner->kind == HOST_ANY || (outer->kind == HOST_NAME && inner->kind == HOST_WILDCARD))
-		return false;
-	for (char *star = name; (star = strchr(star, '*'));)
-		*star = '_';
-	return host_pattern_matches(outer, name);
-}
-
 /* Whether `outer` has one of the ports of `inner`, or all of them where that is every port. */
 static bool ports_meet(const struct target *outer, const struct target *inner)
 {
@@ -80,7 +63,7 @@ static bool ports_meet(const struct target *outer, const struct target *inner)
 
 bool targets_overlap(const struct target *one, const struct target *other)
 {
-	return (host_covers(&one->host, &other->host) || host_covers(&other->host, &one->host)) &&
+	return host_patterns_meet(&one->host, &other->host) &&
 	       (ports_meet(one, other) || ports_meet(other, one));
 }
 
@@ -150,8 +133,19 @@ static int check_reachable(const struct host_pattern *host, struct err *err)
 
 static bool stands_in_way(const struct denial *denial, const struct target *target)
 {
-	return host_covers(&denial->target.host, &target->host) &&
+	return host_pattern_covers(&denial->target.host, &target->host) &&
 	       ports_meet(&denial->target, target);
+}
+
+/* Any name may lead into a network, and a connection to an address may ask for any name. */
+static bool may_overrule(const struct egress_rules *rules, const struct target *denied)
+{
+	vec_each(endpoint, &rules->endpoints)
+		if (endpoint->target.host.kind == HOST_NETWORK &&
+		    (ports_meet(&endpoint->target, denied) ||
+		     ports_meet(denied, &endpoint->target)))
+			return true;
+	return denied->host.kind == HOST_NETWORK || find_grant(rules, denied);
 }
 
 /* Takes `target` out of a denial that `hutch revoke` made, and tells whether any of it is left. */
@@ -159,9 +153,9 @@ static bool lift(const struct rules_edit *edit, struct denial *denial, const str
 {
 	if (same_host(&denial->target, target) && !subtract(edit->arena, &denial->target, target))
 		return false;
-	/* A wider one can go if it overrules nothing. Any name may lead into a network, though. */
-	return !stands_in_way(denial, target) || denial->target.host.kind == HOST_NETWORK ||
-	       !text_after(denial->origin, BY_REVOKE) || find_grant(&edit->rules, &denial->target);
+	/* A wider one can go if it overrules nothing. */
+	return !stands_in_way(denial, target) || !text_after(denial->origin, BY_REVOKE) ||
+	       may_overrule(&edit->rules, &denial->target);
 }
 
 static int lift_denials(struct rules_edit *edit, struct rule_change *change, struct err *err)
@@ -270,7 +264,7 @@ static void withdraw_grants(struct rules_edit *edit, const struct target *target
 static bool escapes_denials(const struct rules_edit *edit, struct target *target)
 {
 	vec_each(denial, &edit->rules.denials)
-		if (host_covers(&denial->target.host, &target->host) &&
+		if (host_pattern_covers(&denial->target.host, &target->host) &&
 		    !subtract(edit->arena, target, &denial->target))
 			return false;
 	return true;
@@ -281,7 +275,7 @@ static const char *find_other_port(const struct rules_edit *edit, const struct t
 	vec_each(endpoint, &edit->rules.endpoints) {
 		struct target rest = { target->host, endpoint->target.ports };
 
-		if (!host_covers(&endpoint->target.host, &target->host) ||
+		if (!host_pattern_covers(&endpoint->target.host, &target->host) ||
 		    !escapes_denials(edit, &rest))
 			continue;
 		if (rest.ports.len)
@@ -299,7 +293,8 @@ void rules_edit_revoke(struct rules_edit *edit, struct rule_change *change)
 		revoke_host_port(edit, change);
 		return;
 	}
-	change->changed = escapes_denials(edit, &open) && find_grant(&edit->rules, &open);
+	change->changed = escapes_denials(edit, &open) &&
+			  (open.host.kind == HOST_NETWORK || find_grant(&edit->rules, &open));
 	withdraw_grants(edit, &change->target);
 
 	const struct endpoint *grant = find_grant(&edit->rules, &change->target);

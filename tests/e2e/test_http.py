@@ -20,7 +20,7 @@ SWITCH = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: 
 
 
 def make_wires(internet, user, tls):
-    """A secret makes the gate terminate TLS, without any rule on requests."""
+    """A secret makes the gate terminate TLS. Its mask holds back an unfinished line's end."""
     host = internet.host()
     flags = ["--secret", f"TOKEN@{host.name}"] if tls else ["--allow", host.name]
     return Wires(Sandbox(user, *flags, env={"TOKEN": "made-up-token"}), host, tls)
@@ -147,8 +147,8 @@ def test_heads_have_caps(wires):
 
 def test_chunks_are_framed_anew_and_keep_their_trailers(wires):
     client, server = wires.ask("POST /", CHUNKED)
-    body = "003;name=value\r\nabc\r\nA\r\n0123456789\r\n0\r\nSum: 1\r\nHost: other.test\r\n\r\n"
-    passed = "3\r\nabc\r\na\r\n0123456789\r\n0\r\nSum: 1\r\n\r\n"
+    body = "003;name=value\r\nab\n\r\nA\r\n012345678\n\r\n0\r\nSum: 1\r\nHost: other.test\r\n\r\n"
+    passed = "3\r\nab\n\r\na\r\n012345678\n\r\n0\r\nSum: 1\r\n\r\n"
     client.send(body + wires.request())
     server.expect(passed)
     server.send(CHUNKED_OK + body)
@@ -265,8 +265,8 @@ def test_a_body_that_ends_with_the_connection(wires):
 
 
 def test_a_cut_body_does_not_look_whole(wires):
-    for start in ["HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\nabc",
-                  CHUNKED_OK + "3\r\nabc\r\n"]:
+    for start in ["HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\nab\n",
+                  CHUNKED_OK + "3\r\nab\n\r\n"]:
         client, server = wires.ask()
         server.send(start)
         server.close()

@@ -74,6 +74,29 @@ def test_a_wide_grant_can_be_narrowed(user, site):
     assert session.works(fetch(one)) and not session.works(fetch(other))
 
 
+def test_a_denial_stays_while_it_overrules_part_of_a_wildcard(user, site):
+    prod, test = site.alias(f"api.prod.{site.name}"), site.alias(f"api.test.{site.name}")
+    session = user.session("--allow", f"api.*.{site.name}")
+    assert "is now revoked" in change(user, "revoke", ".", f"*.prod.{site.name}")
+    result = user.hutch("allow", ".", f"www.prod.{site.name}")
+    assert result.returncode == 1 and "allow the whole of that" in result.stderr
+    assert session.works(fetch(test)) and not session.works(fetch(prod))
+    change(user, "allow", ".", f"*.prod.{site.name}")
+    assert session.works(fetch(prod))
+
+
+def test_a_revoked_address_is_saved_though_only_a_name_leads_there(user, site):
+    flags = "--allow", site.name
+    session = user.session(*flags)
+    assert session.works(fetch(site.name))
+    said = change(user, "revoke", ".", "--save", site.address)
+    assert "is now revoked" in said and "a denial" in said and "not allowed" not in said
+    assert not session.works(fetch(site.name))
+    assert saved(user) == {"deny": [site.address]} and user.denied(fetch(site.name), *flags)
+    change(user, "allow", ".", "--save", site.address)
+    assert user.ok(fetch(site.name), *flags) == "hello"
+
+
 def test_revoke_tells_of_a_port_that_stays_open(user, site):
     site.http(port=81)
     session = user.session("--allow", f"{site.name}:*")

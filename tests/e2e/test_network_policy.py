@@ -101,6 +101,8 @@ def test_a_misplaced_value_is_not_repeated(user, args):
     (host_with("deny_rules: [{deny: {method: PUT}}]"), "5:23: a deny rule has no wrapper"),
     (host_with("deny_rules: [{method: 'PUT,POST'}]"), "5:32: method: expected one"),
     (host_with("deny_rules: [{method: WEBSOCKET_TEXT}]"), "WEBSOCKET_TEXT is not enforced"),
+    (host_with("rules: [{allow: {method: websocket_text}}]"), "5:35: method: WEBSOCKET_TEXT is"),
+    (host_with("deny_rules: [{path: '/a/**.env'}]"), "5:30: path: '/a/**.env' has a ** that"),
     (host_with("deny_rules: [{path: admin}]"), "5:30: path: 'admin' can match nothing"),
     (host_with("deny_rules: [{path: '/a?b=c'}]"), "matched without the query"),
     (host_with("deny_rules: [{path: '/a['}]"), "5:30: path: '/a[' is no glob"),

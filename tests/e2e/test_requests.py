@@ -68,6 +68,43 @@ def test_the_server_gets_the_path_that_the_rules_saw(wires):
     assert len(wires.sandbox.end()) == 13
 
 
+def test_a_method_override_must_be_one_allowed_method(online, host):
+    flags = flags_for(online, host.name, "access: full\n        deny_rules: [{method: DELETE}]")
+    wires = Wires(Sandbox(online, *flags), host, tls=False)
+    for method, status in ("PUT", 200), ("DELETE", 403), ("PUT,DELETE", 403), ("", 403):
+        for request in [["POST /", f"X-HTTP-Method-Override: {method}"],
+                        ["POST /", f"x_http_method: {method}"], [f"POST /?a&%5Fmethod={method}"],
+                        [f"POST /?a;_method={method}"],
+                        ["POST /?_method=PUT", f"X-Method-Override: {method}"]]:
+            client, server = wires.ask("GET /")
+            client.send(wires.request(*request))
+            server.send(OK)
+            client.expect(OK)
+            if status == 200:
+                server.expect(wires.request(*request))
+            else:
+                assert (client.status(), server.rest()) == (403, ""), request
+
+
+def test_fields_that_would_replace_what_the_rules_saw_are_dropped(wires):
+    client, server = wires.open()
+    kept = "X-Original-Host: a", "Transfer-Encoding: chunked"
+    client.send(wires.request("POST /issues", "X-Original-URL: /a", "x_rewrite_url: /a", *kept)
+                + "0\r\nX-HTTP-Method: DELETE\r\nX-Rewrite-URL: /a\r\nSum: 1\r\n\r\n")
+    server.expect(wires.request("POST /issues", *kept) + "0\r\nSum: 1\r\n\r\n")
+
+
+def test_an_allowed_address_does_not_lift_the_rules_of_its_name(online, host):
+    servers = host.http(), host.https()
+    flags = "--allow", host.address, *flags_for(online, host.name)
+    assert "has request rules" in online.ok(
+        f"curl -sS -d x -H 'Host: {host.name}' http://{host.address}/", *flags)
+    assert online.denied(
+        f"curl -sS -d x --resolve {host.name}:443:{host.address} https://{host.name}/", *flags)
+    assert not any(server.requests for server in servers)
+    assert online.ok(f"curl -sS -d x http://{host.address}/", *flags) == "hello"
+
+
 def test_a_denial_reaches_a_client_that_is_still_sending(wires):
     client, server = wires.open()
     client.send(wires.request("PUT /", f"Content-Length: {32 << 20}") + "a" * (32 << 20))

@@ -130,23 +130,72 @@ def test_a_value_that_comes_back_is_masked(wires):
     assert (client.chunks(), client.head()) == ("*" * len(token), f"Seen: {STARS}\r\n\r\n")
 
 
-def test_masking_holds_back_only_what_may_be_the_value(wires):
+def chunked(*texts):
+    return "".join(f"{len(text):x}\r\n{text}\r\n" for text in texts)
+
+
+def test_a_value_is_masked_wherever_it_is_split(wires):
     client, server = authorised(wires)
     server.send(CHUNKED_OK)
     client.expect(CHUNKED_OK)
-
-    def passes(text):
-        server.send(f"{len(text):x}\r\n{text}\r\n")
-        return client.chunk()
-
     for cut in range(1, len(VALUE)):
-        assert passes("<" + VALUE[:cut]) == "<"
-        assert passes(VALUE[cut:] + ">") == STARS + ">"
-    assert passes("<made-") == "<"
-    assert passes("to-order\n\n") == "made-to-order\n\n"
-    assert passes("<" + VALUE[:-1]) == "<"
+        server.send(chunked("<\n" + VALUE[:cut], VALUE[cut:] + ">\n"))
+        assert (client.chunk(), client.chunk()) == ("<\n", STARS + ">\n")
+    server.send(chunked("<\n" + VALUE)[:-3])
+    assert client.chunk() == "<\n"
     server.close()
     assert client.rest() == ""
+
+
+def test_chunks_do_not_tell_a_good_guess_from_a_bad_one(wires):
+    def sizes(guess):
+        client, server = authorised(wires)
+        server.send(CHUNKED_OK + chunked("=" * 30 + guess, ""))
+        client.expect(CHUNKED_OK)
+        chunks = list(iter(client.chunk, ""))
+        assert "".join(chunks) == "=" * 30 + guess
+        return [len(chunk) for chunk in chunks]
+
+    for length in 1, 9, len(VALUE) - 1:
+        assert sizes(VALUE[:length]) == sizes(VALUE[:length - 1] + "!")
+
+
+def test_a_stream_without_line_ends_is_not_held_up(wires):
+    client, server = authorised(wires)
+    server.send(CHUNKED_OK + chunked("10%"))
+    client.expect(CHUNKED_OK + chunked("10%"))
+    server.send(chunked(VALUE + "\n", ""))
+    assert client.chunks() == STARS + "\n"
+
+    client, server = authorised(wires)
+    server.send("HTTP/1.1 200 OK\r\n\r\n" + VALUE[:2])
+    client.expect("HTTP/1.1 200 OK\r\n\r\n" + VALUE[:2])
+    server.send(VALUE[2:] + "!")
+    client.expect(STARS[2:] + "!")
+
+
+def test_a_value_is_masked_on_a_connection_that_never_sent_it(wires):
+    client, server = wires.ask("GET /")
+    server.send(CHUNKED_OK + chunked(f"seen: {VALUE}", ""))
+    client.expect(CHUNKED_OK)
+    assert client.chunks() == f"seen: {STARS}"
+
+
+def test_no_override_makes_a_registry_token_publish(online, host):
+    server = host.https()
+    online.write(online.home / ".npmrc",
+                 f"registry=https://{host.name}/\n//{host.name}/:_authToken={VALUE}\n")
+    audit, typed = "/-/npm/v1/security/audits", "-H 'Content-Type: application/json'"
+    fetches = ["/pad", "/pad?_method=HEAD", f"{audit} -d x {typed}"]
+    writes = ["/pad -H 'X-HTTP-Method-Override: PUT'", "/pad -H 'X_HTTP_Method: GET, PUT'",
+              "/pad?_method=PUT", f"{audit} -d x {typed} -H 'X-Method-Override: DELETE'",
+              f"{audit} -d x {typed} -H 'X-Original-URL: /pad'", f"{audit} -d _method=PUT",
+              f"{audit} -F _method=PUT", f"{audit} -d _method=PUT -H Content-Type:"]
+    script = "TOKEN=$(sed -n 's/.*_authToken *= *//p' $NPM_CONFIG_GLOBALCONFIG | tr -d '\"')\n"
+    script += "\n".join(f"{BEARER} https://{host.name}{rest}" for rest in fetches + writes)
+    online.ok(script, "--profile", "npm")
+    assert [VALUE in request.headers["Authorization"] for request in server.requests] == (
+        [True] * len(fetches) + [False] * len(writes))
 
 
 def test_a_compressed_body_stays_intact(online, host):

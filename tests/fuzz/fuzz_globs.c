@@ -41,6 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct err err;
 
 	require(!matches || glob_check(glob, &err) == 0);
+	if (glob_check(glob, &err) == 0)
+		require(strstr(glob, "**") || !glob_has_stray_stars(glob, '/'));
 	check_quoted(text);
 	check_against_libc(glob, text, matches);
 	free(glob);

@@ -55,6 +55,32 @@ static void check_mask(const char *text)
 		require(!strstr(buf_text(&whole), *value));
 }
 
+/* With another value of the same length, as much goes out at each step, flushed or not. */
+static void check_mask_tells_nothing(const char *text)
+{
+	autobuf struct buf out = { 0 };
+	autobuf struct buf other_out = { 0 };
+	struct mask mask = { 0 }, other = { 0 };
+	size_t total = strlen(text);
+
+	mask_add(&mask, "abababab");
+	mask_add(&other, "bcdefghi");
+	for (size_t len; *text; text += len) {
+		len = strnlen(text, 1 + (unsigned char)*text % 11);
+		mask_stream(&mask, text, len, &out);
+		mask_stream(&other, text, len, &other_out);
+		require(out.len == other_out.len);
+		if (*text % 3 == 0) {
+			mask_flush(&mask, &out);
+			mask_flush(&other, &other_out);
+		}
+	}
+	mask_finish(&mask, &out);
+	require(out.len == total);
+	mask_free(&mask);
+	mask_free(&other);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	autobuf struct buf in = { 0 };
@@ -62,6 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	buf_add(&in, data, size);
 	check_mask(buf_text(&in));
+	check_mask_tells_nothing(buf_text(&in));
 
 	size_t len = head_find(&in, &scanned);
 

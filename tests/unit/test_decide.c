@@ -199,6 +199,48 @@ static void a_claimed_name_must_agree(void **state)
 	assert_int_equal(claiming(policy, "203.0.113.7:443", "y.com.."), CAUSE_OTHER_NAME);
 }
 
+static void an_address_is_no_way_around_request_rules(void **state)
+{
+	const char *policy = "allow: '203.0.113.7:*'\n" ENDPOINTS(
+		"{host: '*.x.com', port: 443, access: read-only}, {host: y.com, port: 443},"
+		"{port: 443, access: read-only, allowed_ips: [10.0.0.0/8]}");
+
+	assert_int_equal(claiming(policy, "203.0.113.7:443", "A.x.com."), CAUSE_OTHER_NAME);
+	assert_int_equal(claiming(policy, "203.0.113.7:80", "a.x.com"), CAUSE_NONE);
+	assert_int_equal(claiming(policy, "203.0.113.7:443", "y.com"), CAUSE_NONE);
+	assert_int_equal(claiming(policy, "a.x.com:443", "a.x.com"), CAUSE_NONE);
+}
+
+static void fetching_is_told_from_publishing(void **state)
+{
+	static const struct request_line fetches[] = {
+		{ "GET", "/a?b" },
+		{ "HEAD", "/a" },
+		{ "OPTIONS", "*" },
+		{ "POST", "/index.git/git-upload-pack" },
+		{ "POST", "/npm/-/npm/v1/security/advisories/bulk" },
+		{ "POST", "/-/npm/v1/security/audits/quick" },
+	};
+	static const struct request_line others[] = {
+		{ "PUT", "/a" },
+		{ "DELETE", "/a" },
+		{ "POST", "/a" },
+		{ "get", "/a" },
+		{ "GET, PUT", "/a" },
+		{ "PUT", "/git-upload-pack" },
+		{ "POST", "/git-receive-pack" },
+		{ "POST", "/a?/git-upload-pack" },
+		{ "POST", "/a#/git-upload-pack" },
+		{ "POST", "/a;/git-upload-pack" },
+		{ "POST", "/git-upload-pack/../a" },
+	};
+
+	array_each(request, fetches)
+		assert_true(request_only_fetches(request));
+	array_each(request, others)
+		assert_false(request_only_fetches(request));
+}
+
 static void a_secret_goes_to_its_hosts_and_headers(void **state)
 {
 	autoarena struct arena arena = { 0 };
@@ -252,6 +294,8 @@ int main(void)
 		cmocka_unit_test(an_endpoint_without_a_host_is_its_addresses),
 		cmocka_unit_test(every_holder_must_be_listed),
 		cmocka_unit_test(a_claimed_name_must_agree),
+		cmocka_unit_test(an_address_is_no_way_around_request_rules),
+		cmocka_unit_test(fetching_is_told_from_publishing),
 		cmocka_unit_test(a_secret_goes_to_its_hosts_and_headers),
 		cmocka_unit_test(rules_tell_what_must_start_early),
 	};

@@ -146,6 +146,27 @@ static void no_spelling_evades_a_deny_rule(void **state)
 	       "/@a/b?c /c/../@a/b");
 }
 
+static void a_final_slash_in_a_deny_rule_is_optional(void **state)
+{
+	struct trial *trial =
+		given(state, ENDPOINTS(ENFORCED("access: full, deny_rules: [{path: /keys/}, {path: "
+						"'/{a/,b/**}'}, {path: /users/*}]")));
+
+	expect(trial, OUTCOME_ALLOWED, "/ /keys/1 /keyset /a/1 /users");
+	expect(trial, OUTCOME_DENIED, "/keys /keys/ /keys;x /keys?x /a /b/1/2 /users/1");
+}
+
+static void a_semicolon_is_read_in_path_and_query_apart(void **state)
+{
+	struct trial *trial = given(
+		state,
+		ENDPOINTS(ENFORCED("access: full, deny_rules: [{path: /run, query: {cmd: '*rm*'}}, "
+				   "{path: '/a;b', query: {c: d}}]")));
+
+	expect(trial, OUTCOME_ALLOWED, "/run;x?cmd=ls;id /other;x?cmd=ls;rm /a?x;c=d");
+	expect(trial, OUTCOME_DENIED, "/run?cmd=ls;rm /run;x?cmd=ls;rm /run;x?y;cmd=rm /a;b?x;c=d");
+}
+
 static void an_encoded_slash_stays_within_its_segment(void **state)
 {
 	struct trial *trial =
@@ -195,6 +216,19 @@ static void audit_logs_and_lifts_nothing(void **state)
 	expect(trial, OUTCOME_DENIED, "/c POST /a /b");
 }
 
+static void audit_does_not_confine_to_its_path(void **state)
+{
+	struct trial *trial = given(state, ENDPOINTS(AUDITED("path: /a/**, access: read-only")));
+
+	expect(trial, OUTCOME_ALLOWED, "/a/1");
+	expect(trial, OUTCOME_AUDITED, "/b POST /b");
+	expect(trial, OUTCOME_DENIED, "/b%2fc");
+	given(state, ENDPOINTS(AUDITED("path: /a/**, access: read-only")
+				       ENFORCED("path: /c/**, access: read-only")));
+	expect(trial, OUTCOME_AUDITED, "POST /a/1");
+	expect(trial, OUTCOME_DENIED, "/b");
+}
+
 static void another_programs_rules_grant_nothing(void **state)
 {
 	struct trial *trial = given(
@@ -234,10 +268,13 @@ int main(void)
 		TRIAL(an_ambiguous_target_is_refused),
 		TRIAL(no_spelling_leaves_an_allowed_path),
 		TRIAL(no_spelling_evades_a_deny_rule),
+		TRIAL(a_final_slash_in_a_deny_rule_is_optional),
+		TRIAL(a_semicolon_is_read_in_path_and_query_apart),
 		TRIAL(an_encoded_slash_stays_within_its_segment),
 		TRIAL(every_value_of_a_query_key_counts),
 		TRIAL(a_path_chooses_among_endpoints),
 		TRIAL(audit_logs_and_lifts_nothing),
+		TRIAL(audit_does_not_confine_to_its_path),
 		TRIAL(another_programs_rules_grant_nothing),
 		TRIAL(an_endpoint_without_a_host_grants_only_at_its_addresses),
 	};

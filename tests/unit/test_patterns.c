@@ -54,6 +54,24 @@ static void sets_choices_and_quotes_match(void **state)
 	assert_glob("\\*\\[", '/', "*[", "a[");
 }
 
+static void two_stars_cross_segments_within_braces(void **state)
+{
+	static const char *const whole[] = { "**",       "/a/**/b", "/{a/**,**/b}",
+					     "/a{,/**}", "/a*\\*",  "/[**]" };
+	static const char *const stray[] = { "/**.env",    "/a**",  "/a{**,b}", "/{a/**,b}c",
+					     "/**{.a,.b}", "/a,**", "/{a\\,**}" };
+
+	assert_glob("/{a/**,b/**}", '/', "/a/ /a/x/y /b/x/y", "/a /c/x/y /ax/y");
+	assert_glob("/{**/z,y}", '/', "/z /a/b/z /y", "/az /a/y");
+	assert_glob("/a/{**,x}/z", '/', "/a/z /a/b/c/z", "/az /a/bz");
+	assert_glob("/a{,/**}", '/', "/a /a/b/c", "/ab");
+	assert_glob("/a/**/**/z", '/', "/a/z /a/b/z /a/b/c/d/z", "/az /z");
+	array_each(glob, whole)
+		assert_false(glob_has_stray_stars(*glob, '/'));
+	array_each(glob, stray)
+		assert_true(glob_has_stray_stars(*glob, '/'));
+}
+
 static void a_malformed_glob_is_named_and_matches_nothing(void **state)
 {
 	static const char *const globs[] = { "a[", "a[]", "a[!]", "a\\", "{a", "{a,{b}}" };
@@ -202,6 +220,40 @@ static void wildcards_match_labels(void **state)
 	}
 }
 
+static void patterns_meet_and_cover(void **state)
+{
+	static const struct {
+		const char *outer, *inner;
+		bool meet, covers;
+	} cases[] = {
+		{ "api.*.x.com", "*.prod.x.com", true, false },
+		{ "api.*.x.com", "w*.prod.x.com", false, false },
+		{ "a*.x.com", "*b.x.com", true, false },
+		{ "*a.x.com", "*b.x.com", false, false },
+		{ "a*.x.com", "ab*c.x.com", true, true },
+		{ "*.x.com", "**.x.com", true, false },
+		{ "**.x.com", "*.*.x.com", true, true },
+		{ "**.a.x.com", "*.x.com", false, false },
+		{ "**.x.com", "x.com", false, false },
+		{ "_*.x.com", "*.x.com", true, false },
+		{ "a.x.com", "*.x.com", true, false },
+		{ "10.0.0.0/8", "10.1.0.0/16", true, true },
+		{ "10.1.0.0/16", "10.0.0.0/8", true, false },
+		{ "10.0.0.0/8", "*.x.com", false, false },
+	};
+	autoarena struct arena arena = { 0 };
+	struct host_pattern outer, inner;
+	struct err err;
+
+	array_each(row, cases) {
+		assert_int_equal(host_pattern_parse(&arena, row->outer, &outer, &err), 0);
+		assert_int_equal(host_pattern_parse(&arena, row->inner, &inner, &err), 0);
+		assert_int_equal(host_patterns_meet(&outer, &inner), row->meet);
+		assert_int_equal(host_patterns_meet(&inner, &outer), row->meet);
+		assert_int_equal(host_pattern_covers(&outer, &inner), row->covers);
+	}
+}
+
 static void only_the_hosts_port_may_be_zero(void **state)
 {
 	static const char *const others[] = {
@@ -264,12 +316,14 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stars_keep_to_their_segment),
 		cmocka_unit_test(sets_choices_and_quotes_match),
+		cmocka_unit_test(two_stars_cross_segments_within_braces),
 		cmocka_unit_test(a_malformed_glob_is_named_and_matches_nothing),
 		cmocka_unit_test(hostile_text_is_matched_all_the_same),
 		cmocka_unit_test(spellings_of_a_target_agree),
 		cmocka_unit_test(a_bad_target_gets_its_fix),
 		cmocka_unit_test(names_have_their_limits),
 		cmocka_unit_test(wildcards_match_labels),
+		cmocka_unit_test(patterns_meet_and_cover),
 		cmocka_unit_test(only_the_hosts_port_may_be_zero),
 		cmocka_unit_test(a_secret_names_its_hosts_and_never_its_value),
 		cmocka_unit_test(no_placeholder_is_part_of_another),

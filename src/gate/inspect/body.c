@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "gate/gate.h"
+#include "gate/inspect/override.h"
 
 /* Below this, copying takes fewer system calls. */
 #define PUMP_MIN_BYTES 16384
@@ -93,7 +94,8 @@ static int on_trailer(llhttp_t *parser)
 	struct field field = { buf_text(&chunks->name), buf_text(&chunks->value) };
 	autobuf struct buf line = { 0 };
 
-	if (field_is_valid(&field) && !field_frames(&field) && !field_is(&field, "Host")) {
+	if (field_is_valid(&field) && !field_frames(&field) && !field_is(&field, "Host") &&
+	    !field_overrides_method(&field) && !field_overrides_target(&field)) {
 		buf_printf(&line, "%s: %s\r\n", field.name, field.value);
 		mask_text(body->mask ?: &(struct mask){ 0 }, line.data, &chunks->trailers);
 	}
@@ -226,6 +228,22 @@ enum body_state body_move(struct body *body)
 	if (!body->from->ssl && !body->chunks && !body->mask && body->pump.left >= PUMP_MIN_BYTES)
 		return move_by_pump(body);
 	return peer_fill(body->from) ? BODY_MOVED : BODY_WAITS;
+}
+
+/* Within a stated length, of the body or of a chunk, the sender has not finished what it says. */
+bool body_is_held_up(const struct body *body)
+{
+	return body->mask && mask_holds(body->mask) && body->from->read_waits &&
+	       !body->from->in.len && !body->to->out.len &&
+	       (body->chunks ? !body->chunks->data_left : body->framing == FRAMING_UNTIL_END);
+}
+
+void body_flush(struct body *body)
+{
+	autobuf struct buf held = { 0 };
+
+	mask_flush(body->mask, &held);
+	add_data(body, held.data, held.len);
 }
 
 void body_release(struct body *body)

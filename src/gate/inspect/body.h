@@ -30,4 +30,8 @@ enum body_state {
 /* The fields before `framing` are the caller's to set. */
 void body_begin(struct body *body, enum framing framing, uint64_t length);
 enum body_state body_move(struct body *body);
+/* Whether the mask holds back the end of what may be all that the sender has to say for now. */
+bool body_is_held_up(const struct body *body);
+/* Passes that on. */
+void body_flush(struct body *body);
 void body_release(struct body *body);

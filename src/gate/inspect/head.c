@@ -39,19 +39,19 @@ bool head_may_be_request(const struct buf *in)
 	return len == in->len || (len && in->data[len] == ' ');
 }
 
-static bool is_control(char byte)
+bool field_forbids(char byte)
 {
 	return ((unsigned char)byte < ' ' && byte != '\t') || byte == 0x7f;
 }
 
 static bool has_control(const char *text)
 {
-	while (*text && !is_control(*text))
+	while (*text && !field_forbids(*text))
 		text++;
 	return *text;
 }
 
-static bool is_token(const char *text)
+bool head_is_token(const char *text)
 {
 	return *text && !text[strspn(text, TOKEN_BYTES)];
 }
@@ -151,7 +151,8 @@ static int parse_request_line(char *line, struct head *head, struct err *err)
 {
 	const char *method = strsep(&line, " "), *target = strsep(&line, " ");
 
-	if (!line || !is_token(method) || !*target || has_control(target) || strchr(target, '\t'))
+	if (!line || !head_is_token(method) || !*target || has_control(target) ||
+	    strchr(target, '\t'))
 		return fail(err, 0, "its first line is not METHOD TARGET VERSION");
 	head->method = method;
 	head->target = target;
@@ -211,7 +212,7 @@ static char *mend(struct arena *arena, const char *text, size_t len)
 									   : 0;
 		char next = copy[i + line_end];
 
-		if (line_end ? next == ' ' || next == '\t' : is_control(copy[i]))
+		if (line_end ? next == ' ' || next == '\t' : field_forbids(copy[i]))
 			copy[i] = ' ';
 	}
 	return copy;
@@ -256,7 +257,7 @@ bool field_frames(const struct field *field)
 
 bool field_is_valid(const struct field *field)
 {
-	return is_token(field->name) && !has_control(field->value);
+	return head_is_token(field->name) && !has_control(field->value);
 }
 
 size_t head_count(const struct head *head, const char *name)

@@ -47,7 +47,11 @@ int head_parse_response(struct arena *arena, const char *text, size_t len, struc
 bool field_is(const struct field *field, const char *name);
 /* Whether it says where a body ends. */
 bool field_frames(const struct field *field);
+/* Whether no value may have this byte: a control character other than a tab. */
+bool field_forbids(char byte);
 bool field_is_valid(const struct field *field);
+/* Whether it may be a method, or the name of a field. */
+bool head_is_token(const char *text);
 size_t head_count(const struct head *head, const char *name);
 /* The first field's value, or NULL. */
 const char *head_value(const struct head *head, const char *name);

@@ -139,6 +139,8 @@ static bool step_body(struct session *session)
 	struct http_message *response = &session->exchange.response;
 	enum body_state state = body_move(&response->body);
 
+	if (state != BODY_WAITS)
+		evtimer_del(session->lull);
 	if (state == BODY_MALFORMED) {
 		cut_response(session, "the chunks of the server's response are malformed");
 	} else if (state == BODY_CUT) {

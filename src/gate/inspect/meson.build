@@ -14,13 +14,11 @@ endif
 
 # What needs no sockets, so that a fuzzer can link it.
 inspect_parsers = declare_dependency(sources: files('head.c', 'mask.c'),
-  dependencies: [base_dep, llhttp])
+  dependencies: [base_dep, llhttp, dependency('openssl', version: '>= 3')])
 
 inspect_dep = declare_dependency(
   sources: files(
-    'anchors.c', 'authority.c', 'body.c', 'exchange.c', 'inbound.c', 'outbound.c', 'peer.c',
-    'request.c', 'session.c', 'swap.c', 'tls.c',
+    'anchors.c', 'authority.c', 'body.c', 'exchange.c', 'inbound.c', 'outbound.c', 'override.c',
+    'peer.c', 'request.c', 'session.c', 'swap.c', 'tls.c',
   ),
-  dependencies: [
-    inspect_parsers, dependency('openssl', version: '>= 3'), dependency('libevent_core'),
-  ])
+  dependencies: [inspect_parsers, dependency('libevent_core')])

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "gate/inspect/exchange.h"
+#include "gate/inspect/override.h"
 #include "gate/inspect/request.h"
 
 /* Each new user name makes another Basic token to mask. Past this, a connection is not reused. */
@@ -61,8 +62,8 @@ static void forward_request(struct arena *arena, struct session *session,
 		.rules = &conn->gate->rules,
 		.flow = &conn->flow,
 		.obstacle = obstacle_to_secrets(session, &request->head),
-		.only_fetches = request_only_fetches(
-			&(struct request_line){ request->head.method, request->target }),
+		.only_fetches = conn->gate->rules.secrets.len &&
+				override_only_fetches(arena, &request->head, request->target),
 		.mask = &session->mask,
 	};
 

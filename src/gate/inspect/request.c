@@ -5,13 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-
-/* Many frameworks take the method from one of these. */
-static const char *const method_overrides[] = {
-	"X-HTTP-Method-Override",
-	"X-HTTP-Method",
-	"X-Method-Override",
-};
+#include "gate/inspect/override.h"
 
 static int parse_target(struct arena *arena, struct request *request, struct err *err)
 {
@@ -73,19 +67,22 @@ static struct verdict decide_methods(struct arena *arena, const struct conn *con
 	struct verdict verdict = decide_request(arena, rules, &conn->flow, &line, &request->target);
 	const char *unused;
 
-	vec_each(field, &request->head.fields)
-		array_each(name, method_overrides) {
-			if (verdict.outcome == OUTCOME_DENIED || !field_is(field, *name))
-				continue;
-			line.method = field->value;
+	if (!request->inspected || verdict.outcome == OUTCOME_DENIED)
+		return verdict;
 
-			struct verdict other =
-				decide_request(arena, rules, &conn->flow, &line, &unused);
+	strings methods = override_methods(arena, &request->head);
 
-			if (other.outcome != OUTCOME_ALLOWED)
-				verdict = other;
-		}
-	return verdict;
+	if (!methods.len)
+		return verdict;
+	/* Of several, some servers take the first and some the last. */
+	if (methods.len > 1 || !head_is_token(methods.items[0]))
+		return (struct verdict){ .cause = CAUSE_PROTOCOL,
+					 .detail = "its method override is not one method" };
+	line.method = methods.items[0];
+
+	struct verdict other = decide_request(arena, rules, &conn->flow, &line, &unused);
+
+	return other.outcome == OUTCOME_ALLOWED ? verdict : other;
 }
 
 /* HTTP/2 would carry requests that nobody checks; without the offer, the server stays with 1.1. */
@@ -183,6 +180,8 @@ static const char *rewrite(struct arena *arena, const struct conn *conn,
 		return request->upgrades ? field->value : NULL;
 	if (field_is(field, "Connection") && !request->upgrades)
 		return request->last ? NULL : without_upgrade(arena, field->value);
+	if (request->inspected && field_overrides_target(field))
+		return NULL;
 	if (field_is(field, "Proxy-Authorization") && conn->to_proxy)
 		return NULL;
 	return field->value;

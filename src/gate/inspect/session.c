@@ -5,10 +5,13 @@
 
 #include "base/scope.h"
 #include "gate/inspect/inspect.h"
+#include "gate/inspect/swap.h"
 #include "gate/inspect/tls.h"
 
 /* Then other connections get their turn. */
 #define STEPS_PER_TURN 32
+/* A stream that is silent for this long gets what the mask holds back. */
+#define LULL_US 250000
 
 void session_set_deadline(struct session *session)
 {
@@ -101,6 +104,14 @@ static bool step_closing(struct session *session)
 	return moved;
 }
 
+static void watch_for_lull(struct session *session)
+{
+	if (!body_is_held_up(&session->exchange.response.body))
+		evtimer_del(session->lull);
+	else if (!evtimer_pending(session->lull, NULL))
+		evtimer_add(session->lull, &(struct timeval){ .tv_usec = LULL_US });
+}
+
 static void take_turn(struct session *session)
 {
 	static bool (*const steps[])(struct session * session) = {
@@ -119,6 +130,7 @@ static void take_turn(struct session *session)
 	} else {
 		peer_sleep(&session->client);
 		peer_sleep(&session->server);
+		watch_for_lull(session);
 		/* A timer, since an event made active would run before the loop polls again. */
 		if (moved)
 			evtimer_add(session->resume, &(struct timeval){ 0 });
@@ -131,6 +143,14 @@ static void on_event(evutil_socket_t fd, short events, void *state)
 
 	peer_wake(fd == session->client.fd ? &session->client : &session->server, events);
 	take_turn(session);
+}
+
+static void on_lull(evutil_socket_t fd, short events, void *state)
+{
+	struct session *session = state;
+
+	body_flush(&session->exchange.response.body);
+	on_event(fd, events, session);
 }
 
 static void on_deadline(evutil_socket_t fd, short events, void *state)
@@ -163,6 +183,8 @@ static void leave(struct conn *conn)
 		event_free(session->deadline);
 	if (session->resume)
 		event_free(session->resume);
+	if (session->lull)
+		event_free(session->lull);
 }
 
 static void give_up(struct conn *conn, const char *detail)
@@ -182,7 +204,8 @@ static struct session *enter(struct conn *conn, enum phase phase)
 	session->phase = phase;
 	session->deadline = evtimer_new(base, on_deadline, session);
 	session->resume = evtimer_new(base, on_event, session);
-	if (session->deadline && session->resume &&
+	session->lull = evtimer_new(base, on_lull, session);
+	if (session->deadline && session->resume && session->lull &&
 	    peer_open(&session->client, base, conn->client, on_event, session) &&
 	    peer_open(&session->server, base, conn->upstream, on_event, session))
 		return session;
@@ -214,6 +237,7 @@ static bool begin_tls(struct session *session, const char *claimed)
 	if (conn->flow.name || !host)
 		host = own;
 	session->verified = host == own || flow_takes_secrets(&gate->rules, &conn->flow);
+	swap_prepare_mask(&gate->rules, &conn->flow, &session->mask);
 
 	SSL *client = tls_accept(gate->tls, conn->client, &conn->early, host);
 	SSL *server = tls_connect(gate->tls, conn->upstream, host, session->verified ? own : host);

@@ -37,11 +37,11 @@ struct session {
 	struct conn *conn;
 	struct peer client, server;
 	enum phase phase;
-	struct event *deadline, *resume;
+	struct event *deadline, *resume, *lull;
 	bool verified;       /* the server proved to be the flow's own name or address */
 	bool reused;         /* an exchange was completed */
 	const char *failure; /* why the server is of no use: the answer to the first request */
-	/* For all later responses too: a confused server may give its answers out of step. */
+	/* For every response: a server may repeat what it was sent earlier, or elsewhere. */
 	struct mask mask;
 	struct exchange exchange;
 };

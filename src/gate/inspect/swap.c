@@ -16,6 +16,18 @@ static const struct secret *secret_at(const struct swap *swap, const char *text)
 	return NULL;
 }
 
+static bool fits_a_field(const struct secret *secret)
+{
+	return field_is_valid(&(struct field){ "Authorization", secret->value });
+}
+
+void swap_prepare_mask(const struct egress_rules *rules, const struct flow *flow, struct mask *mask)
+{
+	vec_each(secret, &rules->secrets)
+		if (flow_takes_secret(rules, flow, secret) && fits_a_field(secret))
+			mask_add(mask, secret->value);
+}
+
 static const char *find_obstacle(const struct swap *swap, const struct secret *secret)
 {
 	if (!flow_takes_secret(swap->rules, swap->flow, secret))
@@ -24,7 +36,7 @@ static const char *find_obstacle(const struct swap *swap, const struct secret *s
 		return swap->obstacle;
 	if (secret->only_fetches && !swap->only_fetches)
 		return "a profile's registry token only fetches; to publish, pass it with --secret";
-	if (!field_is_valid(&(struct field){ "Authorization", secret->value }))
+	if (!fits_a_field(secret))
 		return "its value holds a line end or another control character";
 	if (swap->count == SWAPS_MAX)
 		return "the request has too many placeholders";

@@ -21,5 +21,8 @@ struct swap {
 	const char *note; /* why a placeholder in an authentication header stayed, or NULL */
 };
 
+/* Has `mask` learn every value that the flow's server may ever have been sent. */
+void swap_prepare_mask(const struct egress_rules *rules, const struct flow *flow,
+		       struct mask *mask);
 /* Adds the field's value to `out`, with whatever secrets it may take. */
 void swap_value(struct swap *swap, const struct field *field, struct buf *out);
