@@ -49,18 +49,6 @@ static const char *const launchers[] = {
 	"opencode.jsonc",
 };
 
-/* The same for the agents that the user runs outside any sandbox, below the home. */
-static const struct agent_settings {
-	const char *dir, *names;
-} agent_settings[] = {
-	{ "", ".aider.conf.yml" },
-	{ ".claude",
-	  "settings.json settings.local.json hooks plugins statusline.sh statusline-command.sh" },
-	{ ".codex", "config.toml hooks.json" },
-	{ ".config/opencode", "opencode.json opencode.jsonc plugin plugins" },
-	{ ".gemini", "settings.json extensions" },
-};
-
 /* Exists, can be written, and is read-only unless git tracks it. */
 typedef VEC(struct resolved) candidates;
 
@@ -357,61 +345,11 @@ static void protect_repository(struct view *view, const struct git_dir *reposito
 	protect_untracked(view, repository, &list);
 }
 
-static void consider_links_in(struct view *view, candidates *list, const char *dir)
-{
-	strings names;
-
-	dir_list_links(view->arena, path_resolve_partly(view->arena, dir), HOOKS_MAX, &names);
-	vec_each(name, &names)
-		consider(view, list, path_join(view->arena, dir, *name));
-}
-
-static void consider_own_settings(struct view *view, candidates *list)
-{
-	const char *dir = view->host->config_dir,
-		   *profiles = path_join(view->arena, dir, "profiles");
-
-	if (access(dir, F_OK) < 0)
-		return;
-	consider(view, list, dir);
-	consider(view, list, path_join(view->arena, dir, "policy.yaml"));
-	consider(view, list, profiles);
-	consider_links_in(view, list, profiles);
-}
-
-/* One that is missing cannot be made read-only, so it is watched. */
-static void consider_agent(struct view *view, candidates *list, const struct agent_settings *agent)
-{
-	const char *dir = path_join(view->arena, view->host->real_home, agent->dir);
-	struct resolved real = { .path = dir };
-
-	if (*agent->dir && path_resolve(view->arena, dir, &real) < 0) {
-		if (errno == EACCES)
-			consider(view, list, dir);
-		return;
-	}
-
-	strings names = text_split(view->arena, agent->names, " ");
-	vec_each(name, &names) {
-		const char *path = path_join(view->arena, dir, *name);
-		const char *at = path_join(view->arena, real.path, *name);
-
-		if (view_can_write(view, at) && !view_lifts(view, at))
-			strings_add(view->arena, &view->plan->watch.files, at);
-		consider(view, list, path);
-		if (text_equal(*name, "hooks") && access(path, F_OK) == 0 && !view_lifts(view, at))
-			consider_links_in(view, list, path);
-	}
-}
-
-/* They may be links into a repository of dotfiles, which may be the workspace. */
-static void protect_user_settings(struct view *view)
+void plan_protect_path(struct view *view, const char *path)
 {
 	candidates list = { 0 };
 
-	consider_own_settings(view, &list);
-	array_each(agent, agent_settings)
-		consider_agent(view, &list, agent);
+	consider(view, &list, path);
 	protect_untracked(view, NULL, &list);
 }
 
@@ -435,7 +373,7 @@ int plan_protections(struct view *view, struct err *err)
 		protect_root(view, &list, *root);
 		protect_untracked(view, repository.path ? &repository : NULL, &list);
 	}
-	protect_user_settings(view);
+	plan_user_settings(view);
 	if (watched->files.len > WATCHED_MAX)
 		return fail(err, 0,
 			    "the writable trees hold more than %d hooks and settings files to "

@@ -137,6 +137,10 @@ void plan_environment(struct view *view);
 int plan_mounts(struct view *view, struct err *err);
 int plan_rules(struct view *view, struct err *err);
 
+/* Parts of plan_protections(). The first makes a path read-only, even if git tracks it. */
+void plan_protect_path(struct view *view, const char *path);
+void plan_user_settings(struct view *view);
+
 /* Of `paths` in the work tree, those that git tracks or that hold a file it tracks. */
 strings tracked_paths(const struct view *view, const struct git_dir *repository,
 		      const strings *paths);
