@@ -12,12 +12,21 @@
 	     (const char *)(entry) < (listing)->entries + (listing)->len;     \
 	     (entry) = (const void *)((const char *)(entry) + (entry)->d_reclen))
 
-/* Folding the case of other letters can give an ASCII one. */
 static bool is_ascii(const char *name)
 {
 	while (*name && !(*name & 0x80))
 		name++;
 	return !*name;
+}
+
+/* Folding the case of another letter can give an ASCII one. */
+static bool may_spell(const char *entry, const char *name, size_t len)
+{
+	size_t same = 0;
+
+	while (same < len && (entry[same] | 0x20) == (name[same] | 0x20) && entry[same])
+		same++;
+	return entry[same] & 0x80 || (same == len && !entry[same]);
 }
 
 void listing_take(const char *dir, struct listing *listing)
@@ -30,9 +39,6 @@ void listing_take(const char *dir, struct listing *listing)
 	if (len < 0 || getdents64(fd, &more, sizeof(more)) != 0)
 		return;
 	listing->len = (size_t)len;
-	each_entry(entry, listing)
-		if (!is_ascii(entry->d_name))
-			return;
 	listing->dir = dir;
 }
 
@@ -44,7 +50,7 @@ bool listing_lacks(const struct listing *listing, const char *path)
 	if (!len || !is_ascii(below))
 		return false;
 	each_entry(entry, listing)
-		if (strncasecmp(entry->d_name, below, len) == 0 && !entry->d_name[len])
+		if (may_spell(entry->d_name, below, len))
 			return false;
 	return true;
 }

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define LISTING_BYTES 3072
+#define LISTING_BYTES 6144
 
 struct listing {
 	const char *dir; /* NULL when the listing proves nothing */

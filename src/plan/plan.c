@@ -135,6 +135,7 @@ int plan_make(struct arena *arena, const struct plan_request *request, struct pl
 					 .isolate_user = request->policy->isolate_user } };
 	if (check_policy(&view, err) < 0)
 		return -1;
+	listing_take(request->host->real_home, &view.in_home);
 	plan_system(&view);
 	if (plan_grants(&view, err) < 0 || choose_cwd(&view, err) < 0)
 		return -1;

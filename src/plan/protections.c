@@ -61,7 +61,7 @@ static void consider(struct view *view, candidates *list, const char *path)
 {
 	struct resolved found;
 
-	if (path_resolve(view->arena, path, &found) < 0) {
+	if (view_resolve(view, path, &found) < 0) {
 		const char *closed = errno == EACCES ? view_closed_ancestor(view, path) : NULL;
 
 		if (closed)

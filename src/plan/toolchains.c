@@ -62,7 +62,7 @@ static bool too_wide(const struct view *view, const char *path)
 
 static bool find(const struct view *view, const char *path, struct resolved *found)
 {
-	return path_resolve(view->arena, path, found) == 0 && !view_writable_link(view, found) &&
+	return view_resolve(view, path, found) == 0 && !view_writable_link(view, found) &&
 	       !too_wide(view, found->path);
 }
 

@@ -49,7 +49,7 @@ static void protect_agent(struct view *view, const struct agent_settings *agent)
 	const char *dir = path_join(view->arena, view->host->real_home, agent->dir);
 	struct resolved real = { .path = dir };
 
-	if (*agent->dir && path_resolve(view->arena, dir, &real) < 0) {
+	if (*agent->dir && view_resolve(view, dir, &real) < 0) {
 		if (errno == EACCES)
 			plan_protect_path(view, dir);
 		return;

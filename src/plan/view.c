@@ -1,12 +1,23 @@
 /* Questions about a view, and additions to it. */
 #include "plan/view.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 
 bool share_is_host(const struct share *share)
 {
 	return share->kind == SHARE_HOST && !share->private &&
 	       text_equal(share->path, share->source);
+}
+
+int view_resolve(const struct view *view, const char *path, struct resolved *found)
+{
+	if (!listing_lacks(&view->in_home, path))
+		return path_resolve(view->arena, path, found);
+	*found = (struct resolved){ 0 };
+	errno = ENOENT;
+	return -1;
 }
 
 void view_share(struct view *view, const struct resolved *found, unsigned rank, bool writable,
@@ -48,7 +59,7 @@ void view_mask(struct view *view, const char *path)
 {
 	struct resolved found;
 
-	if (path_resolve(view->arena, path, &found) < 0 ||
+	if (view_resolve(view, path, &found) < 0 ||
 	    (!view_shows(view, found.path) && !shows_tool_below(view, found.path)))
 		return;
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/listing.h"
 #include "plan/plan.h"
 
 enum share_kind {
@@ -66,6 +67,7 @@ struct view {
 	const char *known_hosts;              /* the same; set with --ssh-agent */
 	const char *global_hooks_path;        /* core.hooksPath of the user's git settings */
 	bool has_other_worktrees;
+	struct listing in_home;
 };
 
 static inline bool share_is_writable(const struct share *share)
@@ -76,6 +78,8 @@ static inline bool share_is_writable(const struct share *share)
 /* A host tree at its own path, as opposed to private space or a second name. */
 bool share_is_host(const struct share *share);
 
+/* path_resolve(), but quick for the many well-known places that a home lacks. */
+int view_resolve(const struct view *view, const char *path, struct resolved *found);
 void view_share(struct view *view, const struct resolved *found, unsigned rank, bool writable,
 		const char *origin);
 void view_guard(struct view *view, enum mount_kind kind, const struct resolved *found,
