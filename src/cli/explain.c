@@ -34,6 +34,7 @@ static const struct {
 	[CAUSE_PROTOCOL] = { "hutch cannot check this traffic", NULL, NULL },
 	[CAUSE_LIMIT] = { "a limit was reached", NULL, "`man hutch` lists the limits" },
 	[CAUSE_UPSTREAM] = { "the host could not be reached", NULL, NULL },
+	[CAUSE_SECRET_WITHHELD] = { "the secret is not for this request", NULL, NULL },
 	[CAUSE_UNNOTED] = { "no rule allows an address", NULL,
 			    "use the host's name, or allow its ADDRESS:PORT" },
 };

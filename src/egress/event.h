@@ -36,8 +36,9 @@ enum cause {
 	CAUSE_REQUEST_RULE,
 	CAUSE_PROTOCOL, /* malformed, ambiguous, or not what the rule can check; UDP */
 	CAUSE_LIMIT,
-	CAUSE_UPSTREAM, /* lookup, connection, proxy or certificate */
-	CAUSE_UNNOTED,  /* to some address, before the network was armed */
+	CAUSE_UPSTREAM,        /* lookup, connection, proxy or certificate */
+	CAUSE_UNNOTED,         /* to some address, before the network was armed */
+	CAUSE_SECRET_WITHHELD, /* allowed, but a placeholder was left in it; `detail` says why */
 	CAUSES,
 };
 

@@ -22,13 +22,21 @@ static const char *const outcomes[OUTCOMES] = {
 };
 
 static const char *const causes[CAUSES] = {
-	[CAUSE_NO_RULE] = "no_rule",         [CAUSE_NONE] = "none",
-	[CAUSE_DENY_RULE] = "deny_rule",     [CAUSE_PROGRAM] = "program",
-	[CAUSE_PRIVATE] = "private_address", [CAUSE_ALLOWED_IPS] = "allowed_ips",
-	[CAUSE_OWN_ADDRESS] = "own_address", [CAUSE_NEVER_ADDRESS] = "never_address",
-	[CAUSE_OTHER_NAME] = "other_name",   [CAUSE_REQUEST_RULE] = "request_rule",
-	[CAUSE_PROTOCOL] = "protocol",       [CAUSE_LIMIT] = "limit",
-	[CAUSE_UPSTREAM] = "upstream",       [CAUSE_UNNOTED] = "unnoted",
+	[CAUSE_NO_RULE] = "no_rule",
+	[CAUSE_NONE] = "none",
+	[CAUSE_DENY_RULE] = "deny_rule",
+	[CAUSE_PROGRAM] = "program",
+	[CAUSE_PRIVATE] = "private_address",
+	[CAUSE_ALLOWED_IPS] = "allowed_ips",
+	[CAUSE_OWN_ADDRESS] = "own_address",
+	[CAUSE_NEVER_ADDRESS] = "never_address",
+	[CAUSE_OTHER_NAME] = "other_name",
+	[CAUSE_REQUEST_RULE] = "request_rule",
+	[CAUSE_PROTOCOL] = "protocol",
+	[CAUSE_LIMIT] = "limit",
+	[CAUSE_UPSTREAM] = "upstream",
+	[CAUSE_UNNOTED] = "unnoted",
+	[CAUSE_SECRET_WITHHELD] = "secret_withheld",
 };
 
 static const struct text_field {
