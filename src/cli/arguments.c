@@ -1,9 +1,13 @@
 /* Reads the caller's own command line. Abbreviations are refused, as they are for `run`. */
 #include "cli/arguments.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "cli/names.h"
 #include "cli/say.h"
+#include "policy/option.h"
+#include "sandbox/event_json.h"
 
 static const struct flag {
 	const char *name, *letter;
@@ -17,23 +21,27 @@ static const struct flag {
 	{ "--save", "", NULL, TAKES_SAVE, offsetof(struct arguments, save) },
 	{ "--host-port", "", "[HOSTPORT:]PORT", TAKES_HOST_PORT,
 	  offsetof(struct arguments, host_ports) },
+	{ "--allow", "", "HOST[:PORT]", TAKES_ALLOW, offsetof(struct arguments, hosts) },
 };
 
 static const struct flag *find_flag(struct arena *arena, const char *word, unsigned takes,
 				    struct err *err)
 {
 	const char *name = arena_copy(arena, word, strcspn(word, "="));
-	strings known = { 0 };
+	const char *key = text_after(name, "--");
+	autobuf struct buf known = { 0 };
 
 	array_each(flag, flags) {
 		if (flag->needs & ~takes)
 			continue;
 		if (text_equal(name, flag->name) || text_equal(name, flag->letter))
 			return flag;
-		vec_push(arena, &known, flag->name);
+		buf_printf(&known, "%s%s", known.len ? ", " : "", flag->name);
 	}
-	err_set(err, 0, "unknown option '%.100s'; the nearest is %s", name,
-		text_nearest(name, &known));
+	if ((takes & TAKES_ALLOW) && key && option_find(NULL, key))
+		err_set(err, 0, "%s needs a new run: give it to `hutch run`", name);
+	else
+		err_set(err, 0, "unknown option '%.100s'; the options are %s", name, known.data);
 	return NULL;
 }
 
@@ -77,6 +85,8 @@ int arguments_read(struct arena *arena, char **args, unsigned takes, struct argu
 			return fail_context(err, "argument %td", word - args + 1);
 		word += taken;
 	}
+	vec_each(host, &out->hosts)
+		vec_push(arena, &out->operands, *host);
 	return 0;
 }
 
@@ -104,4 +114,15 @@ int command_failed(const struct err *err)
 {
 	say("%s", err->text);
 	return STATUS_FAILED;
+}
+
+int arguments_failed(const struct arguments *arguments, const struct err *err)
+{
+	autobuf struct buf line = { 0 };
+
+	if (arguments->json) {
+		json_add_line(&line, json_pack("{s:o}", "error", say_json_text(err->text)));
+		fputs(line.data, stdout);
+	}
+	return command_failed(err);
 }

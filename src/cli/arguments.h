@@ -9,10 +9,11 @@ enum {
 	TAKES_FOLLOW = 1 << 0,
 	TAKES_SAVE = 1 << 1,
 	TAKES_HOST_PORT = 1 << 2,
+	TAKES_ALLOW = 1 << 3, /* --allow HOST, as pasted from a denial, is the operand HOST */
 };
 
 struct arguments {
-	strings operands, host_ports;
+	strings operands, hosts, host_ports;
 	bool json, help, follow, save;
 };
 
@@ -21,6 +22,8 @@ int arguments_read(struct arena *arena, char **args, unsigned takes, struct argu
 /* For a subcommand whose one operand is an optional NAME. Gives "." for none, NULL on failure. */
 const char *arguments_optional_name(const struct arguments *arguments, struct err *err);
 
-/* These two say what is wrong, and give the exit status. */
+/* These say what is wrong, and give the exit status. */
 int arguments_refuse(const char *command, const struct err *err);
 int command_failed(const struct err *err);
+/* With --json, also prints a line that has the "error". */
+int arguments_failed(const struct arguments *arguments, const struct err *err);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/explain.h"
 #include "cli/names.h"
 #include "cli/saved_change.h"
 #include "cli/say.h"
@@ -14,7 +15,7 @@
 /* One host or host port, in the running sandbox and among the saved rules. */
 struct item {
 	struct rule_change live, kept;
-	bool file_changed;
+	bool file_changed, denial_saved;
 };
 
 struct order {
@@ -77,18 +78,13 @@ static bool looks_like_host(struct arena *arena, const char *word)
 	return strpbrk(word, ".:") && target_parse(arena, word, &target, &unused) == 0;
 }
 
-static const char *for_shell(struct arena *arena, const char *word)
-{
-	return strpbrk(word, "*[") ? arena_printf(arena, "'%s'", word) : word;
-}
-
 static int fail_without_name(const struct order *order, struct err *err)
 {
 	const struct arguments *arguments = &order->arguments;
 	autobuf struct buf rest = { 0 };
 
 	vec_each(host, &arguments->operands)
-		buf_printf(&rest, " %s", for_shell(order->context->arena, *host));
+		buf_printf(&rest, " %s", explain_for_shell(order->context->arena, *host));
 	vec_each(port, &arguments->host_ports)
 		buf_printf(&rest, " --host-port %s", *port);
 	return fail(err, 0,
@@ -196,6 +192,7 @@ static int tell_keeper(struct order *order, struct err *err)
 		item->live.changed = json_is_true(json_object_get(done, "changed"));
 		item->live.remains = optional_text(arena, done, "remains");
 		item->live.limited = optional_text(arena, done, "limited");
+		item->live.denied = optional_text(arena, done, "denied");
 		item->kept.granted = optional_text(arena, done, "granted");
 	}
 	return 0;
@@ -210,7 +207,8 @@ static int edit_saved(struct order *order, struct err *err)
 		const char *before = saved_text(&texts, &order->saved.rules);
 
 		if (!order->grants)
-			saved_revoke(order->context, &order->saved, &order->others, &item->kept);
+			item->denial_saved =
+				saved_revoke(arena, &order->saved, &order->others, &item->kept);
 		else if (saved_allow(arena, &order->saved, &order->others, &item->kept, err) < 0)
 			return -1;
 		item->file_changed = !text_equal(before, saved_text(&texts, &order->saved.rules));
@@ -260,12 +258,14 @@ static void say_kept(const struct order *order, const struct item *item, const c
 	if (order->grants)
 		say("%s is %s for the repository", what,
 		    item->file_changed ? "saved" : "already saved");
-	else if (granted && item->kept.ports.inside)
-		say("%s comes back in the next run: take it out of %s", what, granted);
+	else if (item->denial_saved)
+		say("a denial of %s is %s for the repository; it beats --allow and profiles", what,
+		    item->file_changed ? "saved" : "already saved");
 	else if (granted)
-		say("a denial of %s is saved for the repository, as %s grants it", what, granted);
+		say("%s comes back in the next run: take it out of %s", what, granted);
 	else if (item->file_changed)
-		say("%s is no longer saved for the repository", what);
+		say("%s is no longer saved for the repository%s", what,
+		    item->kept.ports.inside ? "" : "; revoke it again to deny it to profiles too");
 	else
 		say("%s was not allowed for the repository, so nothing is saved", what);
 }
@@ -273,6 +273,11 @@ static void say_kept(const struct order *order, const struct item *item, const c
 static const char *still_allowed(const struct order *order, const struct item *item)
 {
 	return order->sandbox.name ? item->live.remains : item->kept.remains;
+}
+
+static const char *still_denied(const struct item *item)
+{
+	return item->live.denied ? item->live.denied : item->kept.denied;
 }
 
 static void say_results(const struct order *order)
@@ -288,6 +293,8 @@ static void say_results(const struct order *order)
 			say_kept(order, item, what);
 		if (item->live.limited)
 			say("its requests still have to pass %s", item->live.limited);
+		if (still_denied(item))
+			say("still denied: %s; a wider grant lifts no denial", still_denied(item));
 		if (still_allowed(order, item))
 			say("%s is still allowed; '%s' stands for every port",
 			    still_allowed(order, item),
@@ -304,15 +311,26 @@ static void print_json(const struct order *order)
 		json_t *object = item_json(order->context->arena, item);
 
 		json_object_update_new(
-			object, json_pack("{s:o, s:b, s:s?}", "changed",
-					  answered ? json_boolean(item->live.changed) : json_null(),
-					  "saved", item->file_changed, "still_allowed",
-					  still_allowed(order, item)));
+			object,
+			json_pack("{s:o, s:b, s:s?, s:s?}", "changed",
+				  answered ? json_boolean(item->live.changed) : json_null(),
+				  "saved", item->file_changed, "still_allowed",
+				  still_allowed(order, item), "still_denied", still_denied(item)));
 		json_array_append_new(changes, object);
 	}
 	say_json(json_pack("{s:o, s:b, s:o, s:o}", "name", say_json_text(order->sandbox.name),
 			   "pending", order->pending, "saved_file",
 			   say_json_text(order->saved.path), "changes", changes));
+}
+
+static int say_failure(const struct order *order, const struct err *err)
+{
+	const strings *running = &order->sandbox.running;
+	int status = command_failed(err);
+
+	for (size_t i = 0; running->len > 1 && i < running->len; i++)
+		say("  %s", running->items[i]);
+	return status;
 }
 
 static int change_rules(const struct context *context, char **args, bool grants)
@@ -322,10 +340,10 @@ static int change_rules(const struct context *context, char **args, bool grants)
 			       .grants = grants,
 			       .sandbox = NAMED_NONE,
 			       .saved.dir = -1 };
+	unsigned takes = TAKES_SAVE | TAKES_HOST_PORT | (grants ? TAKES_ALLOW : 0);
 	struct err err;
 
-	if (arguments_read(context->arena, args, TAKES_SAVE | TAKES_HOST_PORT, &order.arguments,
-			   &err) < 0)
+	if (arguments_read(context->arena, args, takes, &order.arguments, &err) < 0)
 		return arguments_refuse(order.verb, &err);
 	if (order.arguments.help)
 		return print_help();
@@ -336,7 +354,7 @@ static int change_rules(const struct context *context, char **args, bool grants)
 	saved_close(&order.saved);
 	named_close(&order.sandbox);
 	if (result < 0)
-		return command_failed(&err);
+		return say_failure(&order, &err);
 	(order.arguments.json ? print_json : say_results)(&order);
 	return 0;
 }

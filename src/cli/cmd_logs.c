@@ -1,11 +1,13 @@
 /* hutch logs: prints an audit trail. Its text may be a sandbox's, so all of it is escaped. */
 #include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/explain.h"
 #include "cli/names.h"
+#include "cli/say.h"
 #include "sandbox/event_json.h"
 #include "sandbox/record.h"
 #include "sandbox/trail.h"
@@ -88,6 +90,16 @@ static int print_trail(const struct context *context, const struct named *sandbo
 	return 0;
 }
 
+static void say_choice(struct arena *arena, const struct named *sandbox)
+{
+	const char *chosen = name_describe(arena, sandbox);
+
+	say("the trail of %s", chosen);
+	vec_each(other, &sandbox->running)
+		if (!text_equal(*other, chosen))
+			say("also here: %s", *other);
+}
+
 int cmd_logs(const struct context *context, char **args)
 {
 	autonamed struct named sandbox = NAMED_NONE;
@@ -102,9 +114,11 @@ int cmd_logs(const struct context *context, char **args)
 	const char *name = arguments_optional_name(&arguments, &err);
 	if (!name)
 		return arguments_refuse("logs", &err);
-	if (name_resolve(context, name, arguments.follow ? CHOOSE_RUNNING_FIRST : CHOOSE_NEWEST,
-			 &sandbox, &err) <= 0 ||
-	    print_trail(context, &sandbox, &arguments, &err) < 0)
-		return command_failed(&err);
-	return 0;
+	if (name_resolve(context, name, CHOOSE_NEWEST, &sandbox, &err) <= 0)
+		return arguments_failed(&arguments, &err);
+	if (text_equal(name, NAME_HERE) && isatty(STDERR_FILENO))
+		say_choice(context->arena, &sandbox);
+	return print_trail(context, &sandbox, &arguments, &err) < 0
+		       ? arguments_failed(&arguments, &err)
+		       : 0;
 }

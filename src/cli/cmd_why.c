@@ -6,9 +6,12 @@
 #include "cli/explain.h"
 #include "cli/names.h"
 #include "cli/say.h"
+#include "sandbox/profile_advice.h"
 #include "sandbox/trail.h"
 
 #define WHY_VERSION 1
+#define LOCALHOST_HINT \
+	"the sandbox's localhost is its own; a port of the host's needs --host-port PORT"
 
 static int print_help(void)
 {
@@ -34,8 +37,7 @@ static int add_trail(struct digest *digest, struct trail_reader *reader, struct 
 
 		if (got <= 0)
 			return got;
-		if (entry.carried || entry.line.last.kind != EVENT_NOTE)
-			digest_add(digest, &entry.line);
+		digest_add(digest, &entry.line);
 	}
 }
 
@@ -68,9 +70,10 @@ static void print_text(struct arena *arena, const struct named *sandbox, const b
 	blocked_list ordered = explain_order(arena, lines);
 	bool runs = sandbox->record >= 0;
 
-	printf("%s (%s%sstarted %s, %s):%s\n", name, text_escape(arena, sandbox->program),
-	       *sandbox->program ? ", " : "", explain_time(arena, sandbox->started_ms),
-	       runs ? "running" : "ended", lines->len ? "" : " nothing was blocked");
+	printf("%s:%s\n", text_escape(arena, name_describe(arena, sandbox)),
+	       lines->len ? "" : " nothing was blocked");
+	if (!lines->len)
+		puts("  note: " LOCALHOST_HINT);
 	vec_each(line, &ordered)
 		printf("  %s\n", text_escape(arena, explain_line(arena, line)));
 	if (host && runs)
@@ -95,9 +98,17 @@ int cmd_why(const struct context *context, char **args)
 	const char *name = arguments_optional_name(&arguments, &err);
 	if (!name)
 		return arguments_refuse("why", &err);
-	if (name_resolve(context, name, CHOOSE_NEWEST, &sandbox, &err) <= 0 ||
-	    read_digest(context, sandbox.name, &lines, &err) < 0)
-		return command_failed(&err);
+
+	int found = name_resolve(context, name, CHOOSE_NEWEST, &sandbox, &err);
+	if (found <= 0 || read_digest(context, sandbox.name, &lines, &err) < 0) {
+		int status = arguments_failed(&arguments, &err);
+
+		if (!found && text_equal(name, NAME_HERE))
+			say(LOCALHOST_HINT);
+		return status;
+	}
+	if (!arguments.json)
+		profile_advice_add(context->arena, context->host.config_dir, &lines);
 	(arguments.json ? print_json : print_text)(context->arena, &sandbox, &lines);
 	return 0;
 }

@@ -7,9 +7,11 @@
 #include "base/text.h"
 #include "egress/target.h"
 #include "sandbox/event_json.h"
+#include "sandbox/live_rules.h"
 #include "sandbox/trail.h"
 
 #define BRIEF_LINES_MAX 6
+#define SSH_PORT 22
 
 static const struct {
 	const char *reason;    /* for an event without a detail */
@@ -60,8 +62,6 @@ static const char *subject_of(struct arena *arena, const struct egress_event *ev
 	const char *place = place_of(arena, event);
 
 	switch (event->kind) {
-	case EVENT_LOOKUP:
-		return arena_printf(arena, "a lookup of %s", event->host);
 	case EVENT_DATAGRAM:
 		return arena_printf(arena, "UDP to %s", place);
 	case EVENT_HOST_PORT:
@@ -76,6 +76,28 @@ static const char *subject_of(struct arena *arena, const struct egress_event *ev
 	}
 }
 
+static void add_head(struct arena *arena, struct buf *out, const struct egress_event *event)
+{
+	if (event->kind == EVENT_NOTE)
+		buf_printf(out, "note: %s", event->detail);
+	else if (event->kind == EVENT_LOOKUP)
+		buf_printf(out, "%s was looked up and is not allowed", event->host);
+	else if (event->cause == CAUSE_SECRET_WITHHELD)
+		buf_printf(out, "sent %s with a placeholder", subject_of(arena, event));
+	else
+		buf_printf(out, "%s %s", outcomes[event->outcome], subject_of(arena, event));
+}
+
+static void add_rule(struct buf *out, const struct egress_event *event)
+{
+	const char *rule = event->rule;
+	/* A rule from a file begins with its key, as in "allow: x.com at FILE". */
+	bool has_key = text_after(rule + strcspn(rule, ": "), ": ");
+
+	if (*rule && event->kind != EVENT_PUBLISHED && event->cause != CAUSE_SECRET_WITHHELD)
+		buf_printf(out, " (%s%s)", has_key ? "" : "rule: ", rule);
+}
+
 static void add_reason(struct arena *arena, struct buf *out, const struct egress_event *event)
 {
 	const char *reason = *event->detail ? event->detail : causes[event->cause].reason;
@@ -83,26 +105,49 @@ static void add_reason(struct arena *arena, struct buf *out, const struct egress
 	const char *predicate = text_after(
 		event->detail, arena_printf(arena, "%s %s ", event->method, event->path));
 
+	if (event->kind == EVENT_LOOKUP && event->cause == CAUSE_NO_RULE)
+		return;
 	if (predicate)
 		buf_printf(out, ": it %s", predicate);
 	else if (reason)
 		buf_printf(out, ": %s", reason);
-	if (*event->rule && !(reason && strstr(reason, event->rule)))
-		buf_printf(out, " (rule: %s)", event->rule);
+	if (!reason || !strstr(reason, event->rule))
+		add_rule(out, event);
 	if (*event->secret)
 		buf_printf(out, ", with the secret %s", event->secret);
 }
 
-static void add_advice(struct buf *out, const struct blocked *line)
+const char *explain_for_shell(struct arena *arena, const char *host)
+{
+	return strpbrk(host, "*[") ? arena_printf(arena, "'%s'", host) : host;
+}
+
+static void add_flags(struct buf *out, const struct blocked *line)
+{
+	buf_printf(out, "; %s %s", causes[line->last.cause].with_flag, line->flag);
+	if (line->profile)
+		buf_printf(out, ", or --profile %s", line->profile);
+	if (line->last.port == SSH_PORT && line->last.kind == EVENT_CONNECT)
+		buf_add_text(out, " (SSH keys come by --ssh-agent)");
+}
+
+static void add_advice(struct arena *arena, struct buf *out, const struct blocked *line)
 {
 	const struct egress_event *event = &line->last;
 	const char *advice = causes[event->cause].advice;
+	struct target revoked;
+	bool saved;
 
 	if (line->allowed_since)
-		buf_printf(out, "; allowed since%s%s", line->flag ? ", as it would be with " : "",
+		buf_printf(out, "; it was allowed later%s%s",
+			   line->flag ? "; to allow it from the start, use " : "",
 			   line->flag ? line->flag : "");
 	else if (line->flag)
-		buf_printf(out, "; %s %s", causes[event->cause].with_flag, line->flag);
+		add_flags(out, line);
+	else if (event->cause == CAUSE_DENY_RULE &&
+		 rule_is_revoke(arena, event->rule, &revoked, &saved))
+		buf_printf(out, "; `hutch allow . %s%s` lifts that", saved ? "--save " : "",
+			   explain_for_shell(arena, target_text(arena, &revoked)));
 	else if (event->outcome == OUTCOME_AUDITED)
 		buf_add_text(out, "; it went through, as the rule is not enforced");
 	else if (event->kind == EVENT_DATAGRAM)
@@ -116,15 +161,12 @@ const char *explain_line(struct arena *arena, const struct blocked *line)
 	const struct egress_event *event = &line->last;
 	autobuf struct buf out = { 0 };
 
-	if (event->kind == EVENT_NOTE)
-		buf_printf(&out, "note: %s", event->detail);
-	else
-		buf_printf(&out, "%s %s", outcomes[event->outcome], subject_of(arena, event));
+	add_head(arena, &out, event);
 	if (line->count > 1)
 		buf_printf(&out, " (%" PRIu64 " times)", line->count);
 	if (event->kind != EVENT_NOTE) {
 		add_reason(arena, &out, event);
-		add_advice(&out, line);
+		add_advice(arena, &out, line);
 	}
 	return arena_strdup(arena, buf_text(&out));
 }
@@ -152,6 +194,7 @@ static const char *rfc3339(struct arena *arena, uint64_t time_ms)
 }
 
 enum rank {
+	RANK_BREAKDOWN, /* of the gate, which the keeper has said at once */
 	RANK_BLOCKED,
 	RANK_FAILED,
 	RANK_LOOKUP,
@@ -163,28 +206,35 @@ enum rank {
 static enum rank rank_of(const struct blocked *line)
 {
 	if (line->last.kind == EVENT_NOTE)
-		return RANK_REST;
+		return line->last.outcome == OUTCOME_FAILED && line->last.cause != CAUSE_LIMIT
+			       ? RANK_BREAKDOWN
+			       : RANK_REST;
 	if (line->allowed_since || line->last.outcome == OUTCOME_AUDITED)
 		return RANK_HARMLESS;
 	if (line->last.kind == EVENT_LOOKUP)
 		return RANK_LOOKUP;
-	return line->last.outcome == OUTCOME_FAILED ? RANK_FAILED : RANK_BLOCKED;
+	return line->last.outcome == OUTCOME_DENIED ? RANK_BLOCKED : RANK_FAILED;
 }
 
-blocked_list explain_order(struct arena *arena, const blocked_list *lines)
+static blocked_list order_from(struct arena *arena, const blocked_list *lines, enum rank first)
 {
 	blocked_list ordered = { 0 };
 
-	for (enum rank rank = RANK_BLOCKED; rank < RANKS; rank++)
+	for (enum rank rank = first; rank < RANKS; rank++)
 		vec_each(line, lines)
 			if (rank_of(line) == rank)
 				vec_push(arena, &ordered, *line);
 	return ordered;
 }
 
+blocked_list explain_order(struct arena *arena, const blocked_list *lines)
+{
+	return order_from(arena, lines, RANK_BREAKDOWN);
+}
+
 strings explain_briefly(struct arena *arena, const blocked_list *lines, const char *name)
 {
-	blocked_list ordered = explain_order(arena, lines);
+	blocked_list ordered = order_from(arena, lines, RANK_BLOCKED);
 	size_t shown = ordered.len > BRIEF_LINES_MAX + 1 ? BRIEF_LINES_MAX : ordered.len;
 	strings brief = { 0 };
 

@@ -7,6 +7,8 @@
 
 /* As in "blocked x.com:22 (3 times): no rule allows it; allow it with --allow x.com:22". */
 const char *explain_line(struct arena *arena, const struct blocked *line);
+/* A target's text, quoted if it has to be. */
+const char *explain_for_shell(struct arena *arena, const char *host);
 /* The local date and time, to the second. */
 const char *explain_time(struct arena *arena, uint64_t time_ms);
 /* The lines with what most needs the user's attention first. */

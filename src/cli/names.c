@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/explain.h"
 #include "policy/value.h"
 #include "sandbox/record.h"
 #include "sandbox/state.h"
@@ -15,6 +16,13 @@ int name_check(const char *name, struct err *err)
 	if (text_equal(name, NAME_HERE) || value_name(name, &unused, err) == 0)
 		return 0;
 	return fail_context(err, "NAME");
+}
+
+const char *name_describe(struct arena *arena, const struct named *named)
+{
+	return arena_printf(arena, "%s (%s%sstarted %s, %s)", named->name, named->program,
+			    *named->program ? ", " : "", explain_time(arena, named->started_ms),
+			    named->record >= 0 ? "running" : "ended");
 }
 
 void named_close(struct named *named)
@@ -35,7 +43,8 @@ static bool look_up(const struct context *context, const char *name, enum name_c
 		return false;
 	trail_read_header(arena, path, &header);
 	*found = (struct named){ name, header.workspace,  header.program,
-				 "",   header.started_ms, record };
+				 "",   header.started_ms, record,
+				 { 0 } };
 	if (record >= 0) {
 		struct record_summary summary = record_summarise(arena, record);
 
@@ -58,56 +67,37 @@ static strings candidates(const struct context *context, enum name_choice choice
 	return names;
 }
 
-static bool is_better(const struct named *one, const struct named *other, enum name_choice choice)
-{
-	bool runs = one->record >= 0;
-
-	if (choice == CHOOSE_RUNNING_FIRST && runs != (other->record >= 0))
-		return runs;
-	return one->started_ms >= other->started_ms;
-}
-
 static int resolve_here(const struct context *context, enum name_choice choice, struct named *found,
 			struct err *err)
 {
 	const char *here = record_workspace(context->arena, &context->workspace);
 	strings names = candidates(context, choice);
-	autobuf struct buf list = { 0 };
-	size_t count = 0;
+	strings running = { 0 };
 
 	vec_each(name, &names) {
 		autonamed struct named one = NAMED_NONE;
 
 		if (!look_up(context, *name, choice, &one) || !text_equal(one.workspace, here))
 			continue;
-		buf_printf(&list, "%s%s%s%.40s%s", count++ ? ", " : "", *name,
-			   *one.program ? " (" : "", one.program, *one.program ? ")" : "");
-		if (is_better(&one, found, choice)) {
+		if (one.record >= 0)
+			vec_push(context->arena, &running, name_describe(context->arena, &one));
+		if (one.started_ms >= found->started_ms) {
 			named_close(found);
 			*found = one;
 			one.record = -1;
 		}
 	}
-	if (count > 1 && choice == CHOOSE_SOLE_RUNNING)
-		return fail(err, 0, "%zu sandboxes are running in %s; name one of them: %s", count,
-			    here, list.data);
-	if (!count)
+	found->running = running;
+	if (running.len > 1 && choice == CHOOSE_SOLE_RUNNING)
+		return fail(err, 0,
+			    "%zu sandboxes are running in %s; name one of them:", running.len,
+			    here);
+	if (!found->name)
 		err_set(err, 0, "no sandbox is running in %s%s", here,
 			choice == CHOOSE_SOLE_RUNNING
 				? ""
 				: ", and none that ran there used the network");
-	return count > 0;
-}
-
-static void explain_unknown(const struct context *context, const char *name,
-			    enum name_choice choice, struct err *err)
-{
-	strings names = candidates(context, choice);
-	const char *nearest = text_nearest(name, &names);
-
-	err_set(err, 0, "no sandbox named %s is running%s%s%s", name,
-		choice == CHOOSE_SOLE_RUNNING ? "" : ", or has left an audit trail",
-		nearest ? "; the nearest name is " : "", nearest ? nearest : "");
+	return found->name != NULL;
 }
 
 int name_resolve(const struct context *context, const char *name, enum name_choice choice,
@@ -124,6 +114,7 @@ int name_resolve(const struct context *context, const char *name, enum name_choi
 		return resolve_here(context, choice, found, err);
 	if (look_up(context, name, choice, found))
 		return 1;
-	explain_unknown(context, name, choice, err);
+	err_set(err, 0, "no sandbox named %s is running%s; `.` stands for this workspace's", name,
+		choice == CHOOSE_SOLE_RUNNING ? "" : ", or has left an audit trail");
 	return 0;
 }

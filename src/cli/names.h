@@ -9,9 +9,8 @@
 
 /* Which sandboxes a verb applies to, and which of them NAME_HERE picks. */
 enum name_choice {
-	CHOOSE_SOLE_RUNNING,  /* for a verb that changes something: several are refused */
-	CHOOSE_NEWEST,        /* running, or ended with a trail */
-	CHOOSE_RUNNING_FIRST, /* the same, but an ended one only if none runs */
+	CHOOSE_SOLE_RUNNING, /* for a verb that changes something: several are refused */
+	CHOOSE_NEWEST,       /* running, or ended with a trail */
 };
 
 struct named {
@@ -19,7 +18,9 @@ struct named {
 	const char *workspace, *program; /* empty when unknown */
 	const char *repository_dir;      /* only while it runs */
 	uint64_t started_ms;
-	int record; /* open while it runs, else -1 */
+	int record;      /* open while it runs, else -1 */
+	strings running; /* for NAME_HERE, even on failure: a name_describe() of each that runs here
+			  */
 };
 
 #define NAMED_NONE ((struct named){ .record = -1 })
@@ -28,6 +29,8 @@ int name_check(const char *name, struct err *err);
 /* Gives 1; or 0 when there is none, which `err` then explains; or -1 when there are several. */
 int name_resolve(const struct context *context, const char *name, enum name_choice choice,
 		 struct named *found, struct err *err);
+/* As in "box (make, started 2025-01-31 09:30:00, running)". Still to be escaped. */
+const char *name_describe(struct arena *arena, const struct named *named);
 void named_close(struct named *named);
 
 #define autonamed __attribute__((cleanup(named_close)))

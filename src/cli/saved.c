@@ -10,12 +10,11 @@
 #include "sandbox/live_rules.h"
 #include "sandbox/state.h"
 
-#define FILE_NAME "saved.yaml"
 #define HEADER "# Kept by `hutch allow --save` and `hutch revoke --save`.\nversion: 1\n"
 
 int saved_load(struct arena *arena, const char *dir, entries *list, struct err *err)
 {
-	const char *path = path_join(arena, dir, FILE_NAME);
+	const char *path = path_join(arena, dir, SAVED_FILE_NAME);
 	struct bytes bytes;
 
 	/* Of a state directory that cannot be used, the launch has more to say. */
@@ -55,7 +54,7 @@ int saved_open(const struct context *context, const char *dir, struct saved *sav
 	autoclose int state = state_open(&context->host, err);
 	entries list = { 0 };
 
-	*saved = (struct saved){ .path = path_join(arena, dir, FILE_NAME), .dir = -1 };
+	*saved = (struct saved){ .path = path_join(arena, dir, SAVED_FILE_NAME), .dir = -1 };
 	if (state < 0)
 		return -1;
 
@@ -103,7 +102,7 @@ const char *saved_text(struct arena *arena, const struct egress_rules *rules)
 
 int saved_replace(const struct saved *saved, const char *text, struct err *err)
 {
-	if (file_replace(saved->dir, FILE_NAME, text, strlen(text), 0600) < 0)
+	if (file_replace(saved->dir, SAVED_FILE_NAME, text, strlen(text), 0600) < 0)
 		return fail(err, errno, "write %s", saved->path);
 	return 0;
 }

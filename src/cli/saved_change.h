@@ -11,8 +11,8 @@ int saved_other_rules(const struct context *context, struct egress_rules *others
 int saved_allow(struct arena *arena, struct saved *saved, const struct egress_rules *others,
 		struct rule_change *change, struct err *err);
 /*
- * Takes a saved grant out, and saves a denial only if something else grants it. The caller sets
- * `change->granted` if a running sandbox knows of such a grant; it is set on return for any.
+ * Takes a saved grant out. Saves a denial, and gives true, unless there was such a grant and no
+ * other is known. The caller sets `change->granted` if a running sandbox knows of one.
  */
-void saved_revoke(const struct context *context, struct saved *saved,
-		  const struct egress_rules *others, struct rule_change *change);
+bool saved_revoke(struct arena *arena, struct saved *saved, const struct egress_rules *others,
+		  struct rule_change *change);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "sandbox/event_json.h"
+#include "sandbox/profile_advice.h"
 #include "sandbox/record.h"
 #include "sandbox/trail.h"
 
@@ -164,8 +165,7 @@ int audit_add(struct audit *audit, const struct egress_event *event, struct err 
 
 	/* In this order, or a new part would have the event both in its digest and after it. */
 	int result = audit->closed ? 0 : append(audit, &one.last, err);
-	if (event->kind != EVENT_NOTE)
-		digest_add(&audit->digest, &one);
+	digest_add(&audit->digest, &one);
 	return result;
 }
 
@@ -177,5 +177,6 @@ blocked_list audit_finish(struct audit *audit)
 	audit_flush(audit, &unused);
 	close_trail(audit);
 	digest_free(&audit->digest);
+	profile_advice_add(audit->arena, audit->host->config_dir, &lines);
 	return lines;
 }

@@ -38,9 +38,9 @@ struct verb {
 	bool grants;
 };
 
-static void note(const struct control *control, const char *text)
+static void note(const struct control *control, const char *text, const char *rule)
 {
-	const struct egress_event event = { .kind = EVENT_NOTE, .detail = text };
+	const struct egress_event event = { .kind = EVENT_NOTE, .detail = text, .rule = rule };
 	struct err unused;
 
 	/* Written before the answer, so that the client's next command finds it. */
@@ -59,10 +59,11 @@ static int read_change(struct arena *arena, const json_t *item, struct rule_chan
 
 static json_t *change_json(const struct rule_change *change)
 {
-	return json_pack("{s:b, s:o*, s:s*, s:o*}", "changed", change->changed, "granted",
+	return json_pack("{s:b, s:o*, s:s*, s:o*, s:s*}", "changed", change->changed, "granted",
 			 change->granted ? json_from_bytes(change->granted) : NULL, "remains",
 			 change->remains, "limited",
-			 change->limited ? json_from_bytes(change->limited) : NULL);
+			 change->limited ? json_from_bytes(change->limited) : NULL, "denied",
+			 change->denied);
 }
 
 /* All of a request takes effect, or none. */
@@ -87,15 +88,15 @@ static int change_rules(struct control *control, const struct verb *verb, const 
 		if (!verb->grants)
 			rules_edit_revoke(&edit, &change);
 		json_array_append_new(done, change_json(&change));
-		vec_push(arena, &notes,
-			 arena_printf(arena, "hutch %s %s", verb->name,
-				      rule_change_text(arena, &change)));
+		/* To revoke a host leaves a denial, even where nothing allowed it. */
+		if (change.changed || (!verb->grants && !change.ports.inside))
+			vec_push(arena, &notes, rule_change_origin(arena, &change, verb->grants));
 	}
 	if (owner->apply(owner->self, &edit.rules, err) < 0)
 		return -1;
 	*owner->rules = edit.rules;
 	vec_each(text, &notes)
-		note(control, *text);
+		note(control, *text, *text);
 	return 0;
 }
 
@@ -122,7 +123,8 @@ static int dispatch(struct control *control, const struct buf *line, json_t *ans
 		if (verb->serve(control, verb, request, answer, err) == 0)
 			return 0;
 		/* A client that found us suspended is no longer there to be told. */
-		note(control, arena_printf(&arena, "hutch %s was refused: %s", name, err->text));
+		note(control, arena_printf(&arena, "hutch %s was refused: %s", name, err->text),
+		     NULL);
 		return -1;
 	}
 	return fail(err, 0, "the hutch that runs it does not know '%.100s'; start it again", name);

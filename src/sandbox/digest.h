@@ -6,14 +6,15 @@
 #define DIGEST_LINES_MAX 256
 
 /*
- * One line of the digest: all events that have the same target and cause. A note stands for the
- * events that found no room. No text of `last` is NULL.
+ * One line of the digest: all events that have the same target and cause. A note tells of a
+ * failure of hutch's own, or stands for the events that found no room. No text of `last` is NULL.
  */
 struct blocked {
 	struct egress_event last;
 	uint64_t count;
-	const char *flag;   /* the option that would allow it, as in "--allow x.com:22", or NULL */
-	bool allowed_since; /* the rules were changed, and a later connection got through */
+	const char *flag;    /* the option that would allow it, as in "--allow x.com:22", or NULL */
+	const char *profile; /* one that would allow it too, or NULL; see profile_advice.h */
+	bool allowed_since;  /* the rules have been changed, and now let it through */
 };
 
 typedef VEC(struct blocked) blocked_list;
@@ -25,7 +26,10 @@ struct digest {
 	uint64_t omitted, omitted_ms; /* how many events found no room, and the last one's time */
 };
 
-/* Takes every event, also the allowed ones, or a line of an earlier digest. No text may be NULL. */
+/*
+ * Takes every event, also the allowed ones, or a line of an earlier digest. No text may be NULL.
+ * A note whose `rule` is a rule_change_origin() brings the lines that it bears on up to date.
+ */
 void digest_add(struct digest *digest, const struct blocked *more);
 /* A copy of the lines, in the order in which they first came. */
 blocked_list digest_list(struct arena *arena, const struct digest *digest);

@@ -99,12 +99,15 @@ json_t *event_to_json(const struct egress_event *event)
 	struct egress_event view = *event;
 	json_t *object = json_pack("{s:I, s:s}", "time_ms", (json_int_t)event->time_ms, "kind",
 				   kinds[event->kind]);
+	bool is_note = event->kind == EVENT_NOTE;
+	bool has_cause = is_note ? event->cause == CAUSE_LIMIT
+				 : event->outcome != OUTCOME_ALLOWED ||
+					   event->cause == CAUSE_SECRET_WITHHELD;
 
-	if (event->kind != EVENT_NOTE) {
+	if (!is_note || event->outcome == OUTCOME_FAILED)
 		json_object_set_new(object, "outcome", json_string(outcomes[event->outcome]));
-		if (event->outcome != OUTCOME_ALLOWED)
-			json_object_set_new(object, "cause", json_string(causes[event->cause]));
-	}
+	if (has_cause)
+		json_object_set_new(object, "cause", json_string(causes[event->cause]));
 	if (event->port)
 		json_object_set_new(object, "port", json_integer(event->port));
 	array_each(field, texts) {

@@ -6,11 +6,14 @@
 
 #include <ifaddrs.h>
 
+#include "base/buf.h"
 #include "base/text.h"
 #include "policy/value.h"
 
 #define BY_ALLOW "hutch allow "
 #define BY_REVOKE "hutch revoke "
+#define PORT_OPTION "--host-port "
+#define DENIALS_NAMED_MAX 3
 
 int rule_change_parse(struct arena *arena, const char *text, bool is_port,
 		      struct rule_change *change, struct err *err)
@@ -37,11 +40,41 @@ const char *rule_change_value(struct arena *arena, const struct rule_change *cha
 
 const char *rule_change_text(struct arena *arena, const struct rule_change *change)
 {
-	return arena_printf(arena, "%s%s", change->ports.inside ? "--host-port " : "",
+	return arena_printf(arena, "%s%s", change->ports.inside ? PORT_OPTION : "",
 			    rule_change_value(arena, change));
 }
 
-bool rule_is_adjustable(const char *origin, const char *saved_file)
+const char *rule_change_origin(struct arena *arena, const struct rule_change *change, bool grants)
+{
+	return arena_printf(arena, "%s%s", grants ? BY_ALLOW : BY_REVOKE,
+			    rule_change_text(arena, change));
+}
+
+bool rule_change_of_origin(struct arena *arena, const char *origin, struct rule_change *change,
+			   bool *grants)
+{
+	const char *allowed = text_after(origin, BY_ALLOW);
+	const char *text = allowed ? allowed : text_after(origin, BY_REVOKE);
+	const char *port = text ? text_after(text, PORT_OPTION) : NULL;
+	struct err unused;
+
+	*grants = allowed;
+	return text && rule_change_parse(arena, port ? port : text, port, change, &unused) == 0;
+}
+
+bool rule_is_revoke(struct arena *arena, const char *origin, struct target *target, bool *saved)
+{
+	const char *in_file = text_after(origin, "deny: ");
+	struct err unused;
+
+	*saved = in_file && strstr(in_file, "/repos/") && strstr(in_file, "/" SAVED_FILE_NAME ":");
+
+	const char *text = *saved ? in_file : text_after(origin, BY_REVOKE);
+	return text && target_parse(arena, arena_copy(arena, text, strcspn(text, " ")), target,
+				    &unused) == 0;
+}
+
+static bool rule_is_adjustable(const char *origin, const char *saved_file)
 {
 	return text_after(origin, BY_ALLOW) || text_after(origin, BY_REVOKE) ||
 	       (saved_file && strstr(origin, saved_file));
@@ -61,7 +94,7 @@ static bool ports_meet(const struct target *outer, const struct target *inner)
 	return !outer->ports.len;
 }
 
-bool targets_overlap(const struct target *one, const struct target *other)
+static bool targets_overlap(const struct target *one, const struct target *other)
 {
 	return host_patterns_meet(&one->host, &other->host) &&
 	       (ports_meet(one, other) || ports_meet(other, one));
@@ -166,9 +199,10 @@ static int lift_denials(struct rules_edit *edit, struct rule_change *change, str
 	vec_each(old, &edit->rules.denials) {
 		struct denial denial = *old;
 		bool adjustable = rule_is_adjustable(denial.origin, edit->saved_file);
+		bool stays = !adjustable || lift(edit, &denial, target);
 
-		change->changed |= adjustable && targets_overlap(&denial.target, target);
-		if (adjustable && !lift(edit, &denial, target))
+		change->changed |= !stays || denial.target.ports.len != old->target.ports.len;
+		if (!stays)
 			continue;
 		if (stands_in_way(&denial, target))
 			return fail(err, 0, "%s is denied by %s, and a denial beats a grant; %s",
@@ -179,6 +213,21 @@ static int lift_denials(struct rules_edit *edit, struct rule_change *change, str
 	}
 	edit->rules.denials = kept.denials;
 	return 0;
+}
+
+static const char *list_denied(const struct rules_edit *edit, const struct target *target)
+{
+	autobuf struct buf list = { 0 };
+	strings parts = { 0 };
+
+	vec_each(denial, &edit->rules.denials)
+		if (targets_overlap(&denial->target, target))
+			strings_add(edit->arena, &parts, target_text(edit->arena, &denial->target));
+	for (size_t i = 0; i < parts.len && i < DENIALS_NAMED_MAX; i++)
+		buf_printf(&list, "%s%s", i ? ", " : "", parts.items[i]);
+	if (parts.len > DENIALS_NAMED_MAX)
+		buf_printf(&list, " and %zu more", parts.len - DENIALS_NAMED_MAX);
+	return parts.len ? arena_strdup(edit->arena, list.data) : NULL;
 }
 
 static int allow_host_port(struct rules_edit *edit, struct rule_change *change, struct err *err)
@@ -212,6 +261,7 @@ int rules_edit_allow(struct rules_edit *edit, struct rule_change *change, struct
 		return allow_host_port(edit, change, err);
 	if (check_reachable(&change->target.host, err) < 0 || lift_denials(edit, change, err) < 0)
 		return -1;
+	change->denied = list_denied(edit, &change->target);
 	vec_each(endpoint, &edit->rules.endpoints)
 		if (endpoint->inspected && targets_overlap(&endpoint->target, &change->target))
 			change->limited = endpoint->origin;
@@ -220,8 +270,7 @@ int rules_edit_allow(struct rules_edit *edit, struct rule_change *change, struct
 		    !subtract(edit->arena, &missing, &endpoint->target))
 			return 0;
 
-	const char *origin =
-		arena_printf(edit->arena, BY_ALLOW "%s", target_text(edit->arena, &change->target));
+	const char *origin = rule_change_origin(edit->arena, change, true);
 	vec_push(edit->arena, &edit->rules.endpoints,
 		 (struct endpoint){ .target = change->target, .origin = origin });
 	change->changed = true;
@@ -298,8 +347,7 @@ void rules_edit_revoke(struct rules_edit *edit, struct rule_change *change)
 	withdraw_grants(edit, &change->target);
 
 	const struct endpoint *grant = find_grant(&edit->rules, &change->target);
-	const char *origin = arena_printf(edit->arena, BY_REVOKE "%s",
-					  target_text(edit->arena, &change->target));
+	const char *origin = rule_change_origin(edit->arena, change, false);
 	change->granted = grant ? grant->origin : NULL;
 	/* Even with no grant in sight: an allowed name may lead to a revoked address. */
 	vec_push(edit->arena, &edit->rules.denials, (struct denial){ change->target, origin });

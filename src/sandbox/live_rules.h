@@ -3,6 +3,8 @@
 
 #include "egress/rules.h"
 
+#define SAVED_FILE_NAME "saved.yaml" /* in a repository's state directory */
+
 /* One host or host port of a request, and what came of it. */
 struct rule_change {
 	struct target target;
@@ -12,6 +14,7 @@ struct rule_change {
 	const char *granted; /* after a revoke: the origin of a grant that is overruled, or NULL */
 	const char *remains; /* after a revoke: another port of that host that is still allowed */
 	const char *limited; /* after an allow: the origin of request rules that still apply */
+	const char *denied;  /* after an allow: the parts of it that stay denied, or NULL */
 };
 
 struct rules_edit {
@@ -34,6 +37,10 @@ int rule_change_parse(struct arena *arena, const char *text, bool is_port,
 const char *rule_change_value(struct arena *arena, const struct rule_change *change);
 /* As on the command line: "x.com:22" or "--host-port 5432". */
 const char *rule_change_text(struct arena *arena, const struct rule_change *change);
-/* Whether an origin names a rule of `hutch allow`, of `hutch revoke` or of `saved_file`. */
-bool rule_is_adjustable(const char *origin, const char *saved_file);
-bool targets_overlap(const struct target *one, const struct target *other);
+/* The origin of the rule that it makes: "hutch allow x.com:22". */
+const char *rule_change_origin(struct arena *arena, const struct rule_change *change, bool grants);
+/* Reads such an origin back; false for any other. */
+bool rule_change_of_origin(struct arena *arena, const char *origin, struct rule_change *change,
+			   bool *grants);
+/* Whether a denial is one of `hutch revoke`, live or saved, and if so what it denies. */
+bool rule_is_revoke(struct arena *arena, const char *origin, struct target *target, bool *saved);

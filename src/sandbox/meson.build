@@ -1,5 +1,5 @@
 trail_sources = files('audit.c', 'control.c', 'control_client.c', 'digest.c', 'event_json.c',
-  'live_rules.c', 'trail.c')
+  'live_rules.c', 'profile_advice.c', 'trail.c')
 
 sandbox_lib = static_library('sandbox', trail_sources,
   'agent/config.c', 'agent/home.c', 'agent/login.c', 'agent/login_store.c', 'agent/redact.c',

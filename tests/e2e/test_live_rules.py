@@ -47,8 +47,39 @@ def test_allow_and_revoke_act_at_once(user, site):
         assert not session.works(fetch(site.name))
         assert "was not allowed" in change(user, "revoke", ".", site.name)
     log = user.hutch("logs").stdout
-    assert f"note: hutch allow {site.name}" in log and f"note: hutch revoke {site.name}" in log
+    assert log.count(f"note: hutch allow {site.name}") == 2
+    assert f"note: hutch revoke {site.name}" in log
     assert saved(user) == {}
+
+
+def test_why_follows_the_changes(user, site):
+    def line():
+        [only] = [text for text in user.hutch("why").stdout.splitlines() if "  blocked" in text]
+        return only
+
+    session = user.session()
+    assert not session.works(fetch(site.name))
+    assert line().endswith(f"allow it with --allow {site.name}")
+    change(user, "allow", ".", "--allow", site.name)
+    assert "it was allowed later" in line()
+    change(user, "revoke", ".", site.name)
+    assert line().endswith(f"`hutch allow . {site.name}` lifts that")
+    assert not session.works(fetch(site.name))
+    assert "(2 times)" in line()
+    change(user, "allow", ".", site.name)
+    assert line().endswith("it was allowed later") and line().strip() in session.end()
+
+
+def test_a_wider_allow_tells_what_stays_denied(user, site):
+    one, other = site.alias(f"a.{site.name}"), site.alias(f"b.{site.name}")
+    session = user.session()
+    change(user, "revoke", ".", one)
+    for result in "is now allowed", "was allowed already":
+        said = change(user, "allow", ".", f"*.{site.name}")
+        assert result in said and f"still denied: {one};" in said
+    assert session.works(fetch(other)) and not session.works(fetch(one))
+    assert "still denied" not in change(user, "allow", ".", one)
+    assert session.works(fetch(one))
 
 
 def test_an_address_can_be_allowed_before_any_lookup(user, site):
@@ -162,7 +193,8 @@ def test_several_sandboxes_must_be_told_apart(user, site):
     one, other = user.session("--name", "one"), user.session("--name", "x.other")
     for flags in [], ["--save"]:
         result = user.hutch("allow", ".", *flags, site.name)
-        assert result.returncode == 1 and "one, x.other" in result.stderr
+        assert result.returncode == 1 and len(result.stderr.splitlines()) == 3
+        assert "  one (started 2" in result.stderr and "  x.other (started 2" in result.stderr
     answer = json.loads(user.hutch("allow", "x.other", "--json", site.name).stdout)
     assert answer["name"] == "x.other" and answer["changes"][0]["changed"]
     assert other.works(fetch(site.name)) and not one.works(fetch(site.name))
@@ -231,17 +263,18 @@ def test_save_goes_to_the_repository_of_the_named_sandbox(user, site):
     assert saved(user) == {"allow": [site.name]} and saved(user, cwd=elsewhere) == {}
 
 
-@pytest.mark.parametrize("granted_by", ["file", "running", "last run"])
+@pytest.mark.parametrize("granted_by", ["file", "running", "nothing yet"])
 def test_a_denial_is_saved_against_another_grant(user, site, granted_by):
     flags = ["--allow", site.name]
     if granted_by == "file":
         user.write(user.home / ".config/hutch/policy.yaml", f"allow: [{site.name}]\n")
     elif granted_by == "running":
         user.session(*flags)
-    else:
-        user.ok(fetch(site.name), *flags)
+    if granted_by != "nothing yet":
+        change(user, "allow", ".", "--save", site.name)
     assert "a denial" in change(user, "revoke", ".", "--save", site.name)
     assert saved(user) == {"deny": [site.name]} and user.denied(fetch(site.name), *flags)
+    assert f"`hutch allow . --save {site.name}` lifts" in user.sh(fetch(site.name)).stderr
     change(user, "allow", ".", "--save", site.name)
     assert saved(user) == {"allow": [site.name]} and user.ok(fetch(site.name)) == "hello"
 
@@ -280,6 +313,8 @@ def test_damaged_saved_rules_stop_a_run(user):
     (["allow", "a.test", "b.test:22"], 2, "`hutch allow . a.test b.test:22`"),
     (["revoke", "--save", "*.a.test"], 2, "`hutch revoke . --save '*.a.test'`"),
     (["allow", "--host-port", "80"], 2, "`hutch allow . --host-port 80`"),
+    (["allow", "--allow", "a.test"], 2, "`hutch allow . a.test`"),
+    (["allow", ".", "--publish", "3000"], 2, "--publish needs a new run"),
     (["allow", "."], 2, "needs a HOST"),
     (["allow", ".", "a.test:0"], 2, "expected a port"),
     (["allow", ".", "--host-port"], 2, "needs a value"),

@@ -30,6 +30,11 @@ def digest(user, *name, **options):
     return json.loads(result.stdout)
 
 
+def write_trail(user, *lines):
+    text = "".join(json.dumps(line) + "\n" for line in ({"version": 1}, *lines))
+    user.write(user.state / "trails/box/1.jsonl", text)
+
+
 def blocked_hosts(user, *name, **options):
     return [line.get("host") for line in digest(user, *name, **options)["denials"]]
 
@@ -50,8 +55,66 @@ def test_the_flag_named_at_exit_allows_it(user, internet, port, suffix):
 def test_a_lookup_shows_only_without_a_connection(user, internet):
     asked, dialled = internet.unique_name(), internet.unique_name()
     said = user.sh(f"getent hosts {asked} || true; {fetch(f'http://{dialled}/')}").stderr
-    assert f"a lookup of {asked}" in said and f"a lookup of {dialled}" not in said
+    assert f"{asked} was looked up and is not allowed" in said
+    assert f"{dialled} was looked up" not in said
     assert flags_in(said) == [f"--allow {dialled}", f"--allow {asked}"]
+
+
+@pytest.mark.parametrize("place, advice", [
+    ("registry.npmjs.org:443", "registry.npmjs.org, or --profile npm"),
+    ("registry.npmjs.org:80", "registry.npmjs.org"),
+    ("raw.githubusercontent.com:443", "raw.githubusercontent.com, or --profile github"),
+    ("api.anthropic.com:443", "api.anthropic.com, or --profile claude"),
+    ("own.test:81", "own.test:81, or --profile own"),
+    ("own.test:22", "own.test:22 (SSH keys come by --ssh-agent)"),
+])
+def test_the_narrowest_profile_is_named(user, place, advice):
+    profiles = {"own": "allow: [own.test:81]", "a-wide": "profile: [own, npm]", "broken": "["}
+    for name, text in profiles.items():
+        user.write(user.home / f".config/hutch/profiles/{name}.yaml", text)
+    host, port = place.split(":")
+    write_trail(user, {"kind": "connect", "outcome": "denied", "cause": "no_rule", "host": host,
+                       "port": int(port)})
+    assert f"allow it with --allow {advice}\n" in user.hutch("why", "box").stdout
+    assert "profile" not in digest(user, "box")["denials"][0]["flag"]
+
+
+def test_the_profile_named_at_exit_allows_it(user, internet):
+    host = internet.host()
+    host.http()
+    user.write(user.home / ".config/hutch/profiles/own.yaml", f"allow: [{host.name}]")
+    assert user.sh(fetch(f"http://{host.name}/")).stderr.endswith(", or --profile own\n")
+    assert user.ok(fetch(f"http://{host.name}/"), "--profile", "own") == "hello"
+
+
+def test_why_tells_of_hutchs_own_failures_and_of_placeholders(user):
+    lines = [{"kind": "request", "outcome": "allowed", "cause": "secret_withheld", "port": 443,
+              "host": "x.test", "method": "GET", "path": "/", "detail": "a reason", "rule": "r"},
+             {"kind": "published", "outcome": "failed", "cause": "upstream", "port": 3000,
+              "detail": "nothing listens", "rule": "--publish"},
+             {"kind": "note", "outcome": "failed", "detail": "the gate died"}]
+    write_trail(user, *lines)
+    assert user.hutch("why", "box").stdout.splitlines()[1:] == [
+        "  note: the gate died", "  sent GET x.test:443/ with a placeholder: a reason",
+        "  failed published port 3000: nothing listens"]
+
+
+def test_why_and_logs_choose_alike(user, internet):
+    name = internet.unique_name()
+    user.session("--name", "older")
+    user.sh(fetch(f"http://{name}/"), "--name", "newer")
+    assert digest(user)["name"] == "newer"
+    result = user.hutch("logs", "-f")
+    assert name in result.stdout and result.stderr == ""
+    terminal = user.terminal("logs")
+    terminal.expect("the trail of newer")
+    terminal.expect("also here: older")
+
+
+@pytest.mark.parametrize("verb", ["why", "logs"])
+def test_a_failure_is_json_too(user, verb):
+    result = user.hutch(verb, "nobody", "--json")
+    assert result.returncode == 1 and "nobody" in json.loads(result.stdout)["error"]
 
 
 def test_a_denial_names_its_rule_and_no_flag(user, internet):
@@ -61,7 +124,7 @@ def test_a_denial_names_its_rule_and_no_flag(user, internet):
     script = fetch(f"http://{host.name}/")
     assert user.ok(script, "--allow", host.name) == "hello"
     said = user.sh(script, "--allow", host.name, "--policy", policy).stderr
-    assert f"{policy}:2:5" in said and "--allow" not in said
+    assert f"(deny: {host.name} at {policy}:2:5)" in said and "--allow" not in said
 
 
 def test_a_private_address_under_a_wildcard_asks_for_the_exact_name(user, internet):
@@ -180,10 +243,11 @@ def test_follow_starts_before_the_trail_and_ends_with_the_sandbox(user, internet
 
 @pytest.mark.parametrize("args, status, words", [
     (["logs"], 1, "no sandbox is running"),
+    (["why"], 1, "needs --host-port"),
     (["why", "nobody"], 1, "no sandbox named nobody"),
     (["logs", "../format"], 2, "NAME"),
     (["logs", "a", "b"], 2, "one NAME"),
-    (["logs", "--fol"], 2, "the nearest is --follow"),
+    (["logs", "--fol"], 2, "the options are --json, --help, --follow"),
     (["why", "-f"], 2, "unknown option"),
 ])
 def test_mistakes(user, args, status, words):

@@ -18,6 +18,7 @@ static int set_up(void **state)
 	struct fixture *f = *state = calloc(1, sizeof(*f));
 
 	f->host.state_dir = mkdtemp(arena_strdup(&f->arena, "/tmp/hutch-trail-XXXXXX"));
+	f->host.config_dir = f->host.state_dir;
 	f->workspace.root = "/project";
 	f->audit = audit_new(&f->arena, &f->host, &f->workspace, "box", "sh");
 	f->reader = trail_reader(trail_path(&f->arena, &f->host, "box"));
@@ -151,7 +152,7 @@ static void only_one_plain_host_gets_a_flag(void **state)
 		const char *flag;
 	} cases[] = {
 		{ "a.test", 0, CAUSE_NO_RULE, "--allow a.test" },
-		{ "a.test", 80, CAUSE_PROGRAM, "--allow a.test" },
+		{ "a.test", 443, CAUSE_PROGRAM, "--allow a.test:443" },
 		{ "a.test", 22, CAUSE_PRIVATE, "--allow a.test:22" },
 		{ "2001:db8::1", 443, CAUSE_NO_RULE, "--allow '[2001:db8::1]'" },
 		{ "2001:db8::1", 22, CAUSE_NO_RULE, "--allow '[2001:db8::1]:22'" },
@@ -173,6 +174,91 @@ static void only_one_plain_host_gets_a_flag(void **state)
 		const char *flag = digest_flag(&f->arena, &event);
 		assert_string_equal(flag ? flag : "", one->flag);
 	}
+}
+
+static void change(struct fixture *f, const char *origin)
+{
+	add(f->audit,
+	    (struct egress_event){ .kind = EVENT_NOTE, .rule = origin, .detail = origin });
+}
+
+/* As `hutch why` makes it. */
+static blocked_list read_digest(struct fixture *f)
+{
+	autotrail struct trail_reader reader = trail_reader(f->reader.path);
+	struct digest digest = { 0 };
+	struct trail_entry entry;
+	struct err err;
+
+	while (trail_next(&f->arena, &reader, &entry, &err) > 0)
+		digest_add(&digest, &entry.line);
+
+	blocked_list lines = digest_list(&f->arena, &digest);
+	digest_free(&digest);
+	return lines;
+}
+
+static void a_grant_marks_only_what_it_lets_through(void **state)
+{
+	static const struct {
+		const char *host, *rule;
+		uint32_t port;
+		enum cause cause;
+		bool allowed;
+	} cases[] = {
+		{ "a.x.test", "", 443, CAUSE_NO_RULE, true },
+		{ "a.x.test", "", 22, CAUSE_NO_RULE, false },
+		{ "a.y.test", "", 443, CAUSE_NO_RULE, false },
+		{ "b.x.test", "", 0, CAUSE_NO_RULE, true },
+		{ "c.x.test", "", 443, CAUSE_PRIVATE, false },
+		{ "d.x.test", "--deny d.x.test", 443, CAUSE_DENY_RULE, false },
+		{ "e.x.test", "hutch revoke e.x.test", 443, CAUSE_DENY_RULE, false },
+		{ "f.x.test", "hutch revoke *.x.test", 443, CAUSE_DENY_RULE, true },
+	};
+	struct fixture *f = *state;
+
+	array_each(one, cases) {
+		struct egress_event event = denial(one->host, one->port);
+
+		event.cause = one->cause;
+		event.rule = one->rule;
+		add(f->audit, event);
+	}
+	change(f, "hutch allow *.x.test");
+
+	blocked_list read = read_digest(f), kept = audit_finish(f->audit);
+	array_each(one, cases) {
+		assert_int_equal(read.items[one - cases].allowed_since, one->allowed);
+		assert_int_equal(kept.items[one - cases].allowed_since, one->allowed);
+	}
+}
+
+static void failures_and_placeholders_outlive_rotation(void **state)
+{
+	struct fixture *f = *state;
+	struct egress_event sent = { .kind = EVENT_REQUEST,
+				     .outcome = OUTCOME_ALLOWED,
+				     .cause = CAUSE_SECRET_WITHHELD,
+				     .host = "a.test",
+				     .port = 80,
+				     .detail = "one reason" };
+
+	add(f->audit, (struct egress_event){ .kind = EVENT_NOTE, .detail = "of no weight" });
+	add(f->audit, (struct egress_event){ .kind = EVENT_NOTE,
+					     .outcome = OUTCOME_FAILED,
+					     .detail = "events were dropped" });
+	add(f->audit, sent);
+	add_parts(f, 3);
+	sent.path = "/other";
+	add(f->audit, sent);
+	sent.detail = "another reason";
+	add(f->audit, sent);
+
+	blocked_list lines = read_digest(f);
+	assert_int_equal(lines.len, 3);
+	assert_string_equal(lines.items[0].last.detail, "events were dropped");
+	assert_int_equal(lines.items[1].count, 2);
+	assert_string_equal(lines.items[2].last.detail, "another reason");
 }
 
 static void old_trails_are_dropped(void **state)
@@ -214,6 +300,8 @@ int main(void)
 		with_trail(a_follower_sees_each_event_once),
 		with_trail(a_flood_of_names_keeps_the_first_and_the_last),
 		with_trail(only_one_plain_host_gets_a_flag),
+		with_trail(a_grant_marks_only_what_it_lets_through),
+		with_trail(failures_and_placeholders_outlive_rotation),
 		with_trail(old_trails_are_dropped),
 		with_trail(the_digest_survives_a_trail_that_cannot_be_written),
 	};
