@@ -1,7 +1,7 @@
 /*
- * Only getaddrinfo() knows /etc/hosts, mDNS and a VPN's split DNS, and it blocks; hence a thread
- * for each lookup, which touches nothing but its own. Nothing is cached, so no address goes stale.
- * Connections to one name share a lookup, and one slow domain cannot take all threads.
+ * Only getaddrinfo() knows /etc/hosts, mDNS and a VPN's split DNS, and it blocks; hence threads,
+ * each of which touches nothing but the lookup that it was handed. Nothing is cached, so no address
+ * goes stale. Connections to one name share a lookup, and one slow domain cannot take all threads.
  */
 #include "gate/lookup.h"
 
@@ -15,24 +15,24 @@
 
 #define THREADS_MAX 512
 #define THREADS_PER_DOMAIN_MAX 128
+#define IDLE_THREADS_MAX 4 /* starting one takes longer than a lookup in /etc/hosts */
 #define DOMAIN_BUCKETS 251
 #define STACK_BYTES (512 << 10)
 
 struct lookup {
 	char name[HOST_NAME_LEN_MAX + 1];
 	size_t bucket;
-	int finished_fd;
 	bool running;
 	struct lookup_wait *waits;
 	struct lookup *next;
-	struct lookup_result result; /* the thread's, until it has written to `finished_fd` */
+	struct lookup_result result; /* the thread's, until it has handed it back */
 };
 
 struct lookups {
-	int finished[2]; /* a pipe of pointers */
+	int begun[2], finished[2]; /* pipes of pointers, to the threads and back */
 	pthread_attr_t attributes;
 	struct lookup *all; /* the oldest first */
-	size_t running, running_in[DOMAIN_BUCKETS];
+	size_t idle, running, running_in[DOMAIN_BUCKETS];
 };
 
 static const struct addrinfo *next_of_family(const struct addrinfo *info, int family, bool same)
@@ -57,17 +57,23 @@ static void collect(const struct addrinfo *found, struct lookup_result *result)
 	}
 }
 
-static void announce(struct lookup *lookup)
+static void hand(int fd, void *lookup)
 {
-	void *pointer = lookup;
-
-	if (write(lookup->finished_fd, &pointer, sizeof(pointer)) != sizeof(pointer))
+	if (write(fd, &lookup, sizeof(lookup)) != sizeof(lookup))
 		abort();
 }
 
-static void *resolve(void *argument)
+static struct lookup *take(int fd)
 {
-	struct lookup *lookup = argument;
+	void *lookup;
+
+	if (TEMP_FAILURE_RETRY(read(fd, &lookup, sizeof(lookup))) != sizeof(lookup))
+		abort();
+	return lookup;
+}
+
+static void resolve(struct lookup *lookup)
+{
 	struct addrinfo *found;
 	int code = getaddrinfo(lookup->name, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM },
 			       &found);
@@ -78,10 +84,21 @@ static void *resolve(void *argument)
 	}
 	if (!lookup->result.count)
 		lookup->result.error = gai_strerror(code ? code : EAI_NODATA);
-	announce(lookup);
+}
+
+/* Until it is handed NULL. */
+static void *work(void *argument)
+{
+	const struct lookups *lookups = argument;
+
+	for (struct lookup *lookup; (lookup = take(lookups->begun[0]));) {
+		resolve(lookup);
+		hand(lookups->finished[1], lookup);
+	}
 	return NULL;
 }
 
+/* One that gets no thread waits for the next to be free, or for its connection's deadline. */
 static void run_if_room(struct lookups *lookups, struct lookup *lookup)
 {
 	pthread_t thread;
@@ -89,13 +106,14 @@ static void run_if_room(struct lookups *lookups, struct lookup *lookup)
 	if (lookup->running || lookups->running == THREADS_MAX ||
 	    lookups->running_in[lookup->bucket] == THREADS_PER_DOMAIN_MAX)
 		return;
+	if (lookups->idle)
+		lookups->idle--;
+	else if (pthread_create(&thread, &lookups->attributes, work, lookups) != 0)
+		return;
 	lookup->running = true;
 	lookups->running++;
 	lookups->running_in[lookup->bucket]++;
-	if (pthread_create(&thread, &lookups->attributes, resolve, lookup) != 0) {
-		lookup->result.error = "no thread could be started for it";
-		announce(lookup);
-	}
+	hand(lookups->begun[1], lookup);
 }
 
 /* Drops the finished lookup and those that nobody waits for, and gives the others their turn. */
@@ -118,12 +136,12 @@ static void sweep(struct lookups *lookups, const struct lookup *finished)
 static void on_finished(int fd, short what, void *argument)
 {
 	struct lookups *lookups = argument;
-	void *pointer;
+	struct lookup *lookup = take(fd);
 
-	if (read(fd, &pointer, sizeof(pointer)) != sizeof(pointer))
-		return;
-
-	struct lookup *lookup = pointer;
+	if (lookups->idle < IDLE_THREADS_MAX)
+		lookups->idle++;
+	else
+		hand(lookups->begun[1], NULL);
 	lookups->running--;
 	lookups->running_in[lookup->bucket]--;
 	sweep(lookups, lookup);
@@ -140,7 +158,7 @@ int lookups_start(struct gate *gate, struct err *err)
 {
 	struct lookups *lookups = gate->lookups = arena_alloc(&gate->arena, sizeof(*lookups));
 
-	if (pipe2(lookups->finished, O_CLOEXEC) < 0)
+	if (pipe2(lookups->begun, O_CLOEXEC) < 0 || pipe2(lookups->finished, O_CLOEXEC) < 0)
 		return fail(err, errno, "make a pipe");
 	pthread_attr_init(&lookups->attributes);
 	pthread_attr_setdetachstate(&lookups->attributes, PTHREAD_CREATE_DETACHED);
@@ -169,8 +187,7 @@ void lookup_ask(struct gate *gate, const char *name, struct lookup_wait *wait)
 		place = &(*place)->next;
 	if (!*place) {
 		*place = must_realloc(NULL, sizeof(**place));
-		**place = (struct lookup){ .bucket = bucket_of(name),
-					   .finished_fd = lookups->finished[1] };
+		**place = (struct lookup){ .bucket = bucket_of(name) };
 		snprintf((*place)->name, sizeof((*place)->name), "%s", name);
 	}
 	wait->link = &(*place)->waits;

@@ -2,6 +2,8 @@
 #include "wire/link.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/scope.h"
@@ -49,6 +51,9 @@ static int loopback_socket(int family, uint32_t port, __typeof__(bind) *act)
 
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0)
 		return -1;
+
+	/* Nothing is lost or delayed on loopback, and a host's BBR would spend time on pacing. */
+	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 
 	int result = family == AF_INET ? act(fd, (struct sockaddr *)&v4, sizeof(v4))
 				       : act(fd, (struct sockaddr *)&v6, sizeof(v6));
