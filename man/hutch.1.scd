@@ -43,15 +43,15 @@ Standard output belongs to the command, or to the JSON that was asked for.
 
 *why* [_NAME_]
 	Tell what the network blocked, and the flag that would allow each. With *.*
-	as _NAME_, or none, this and the next three mean the workspace's newest
+	as _NAME_, or none, this and the next mean the workspace's newest
 	sandbox.
 
 *logs* [_NAME_]
 	Print the audit trail. With *-f*, follow it until the sandbox ends.
 
 *allow*, *revoke* _NAME_ _HOST_[:_PORT_]...
-	Change a running sandbox at once. *--save* also keeps the change for the
-	repository, and with *.* needs no running sandbox.
+	Change a running sandbox at once; *.* is the workspace's only one. *--save*
+	also keeps the change for the repository, and with *.* needs none running.
 
 *policy check* _FILE_
 	Tell whether a policy file, and the profiles that it names, are valid.

@@ -139,14 +139,12 @@ static json_t *secret_json(const struct secret *secret)
 	return json_pack("{s:o, s:o}", "name", say_json_text(secret->name), "hosts", hosts);
 }
 
-static json_t *ports_json(const struct port_pair *pairs, size_t count)
+json_t *dry_run_ports_json(const port_pairs *pairs)
 {
 	json_t *array = json_array();
 
-	for (size_t i = 0; i < count; i++)
-		json_array_append_new(array,
-				      json_pack("{s:i, s:i}", "host_port", (int)pairs[i].host,
-						"port", (int)pairs[i].inside));
+	vec_each(pair, pairs)
+		json_array_append_new(array, json_pack("{s:i, s:i}", "host_port", (int)pair->host, "port", (int)pair->inside));
 	return array;
 }
 
@@ -164,7 +162,7 @@ json_t *dry_run_network_json(struct arena *arena, const struct plan *plan, bool 
 	return json_pack("{s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "sockets", !degraded, "allow",
 			 allow, "deny", deny, "secrets", secrets, "secret_headers",
 			 say_json_strings(&rules->secret_headers), "publish",
-			 ports_json(plan->published.items, plan->published.len), "host_ports",
-			 ports_json(rules->host_ports.items, rules->host_ports.len), "ssh_agent",
+			 dry_run_ports_json(&plan->published), "host_ports",
+			 dry_run_ports_json(&rules->host_ports), "ssh_agent",
 			 shares_ssh_agent(plan));
 }

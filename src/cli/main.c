@@ -98,6 +98,8 @@ int main(int argc, char **argv)
 	array_each(command, commands) {
 		if (text_equal(argv[1], command->name))
 			return dispatch(command, argv + 2);
+		if (text_equal(argv[1], "help") && argc > 2 && text_equal(argv[2], command->name))
+			return dispatch(command, (char *[]){ (char[]){ "--help" }, NULL });
 		if (argv[1][0] != '-')
 			vec_push(&arena, &names, command->name);
 	}
@@ -117,6 +119,6 @@ int main(int argc, char **argv)
 	else
 		say("unknown command \"%s\"; did you mean `hutch %s`? To sandbox it, use `hutch "
 		    "run %s`",
-		    argv[1], text_nearest(argv[1], &names), argv[1]);
+		    argv[1], text_equal(argv[1], "deny") ? "revoke" : text_nearest(argv[1], &names), argv[1]);
 	return STATUS_USAGE;
 }

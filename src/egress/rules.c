@@ -1,9 +1,12 @@
 /* The encoding of rules, and secrets as options name them. That text is untrusted. */
 #include "egress/rules.h"
 
+#include <stdlib.h>
+
 #include "base/sha256.h"
 #include "base/text.h"
 
+#define TOKEN_LIKE_LEN 16
 #define NAME_START "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 #define NAME_BYTES NAME_START "0123456789"
 
@@ -107,19 +110,28 @@ bool egress_rules_allow_addresses(const struct egress_rules *rules)
 	return false;
 }
 
+/* What the caller's shell makes of "$TOKEN@HOST" may pass for a name. */
+static bool looks_like_a_value(const char *name)
+{
+	return strlen(name) >= TOKEN_LIKE_LEN && strpbrk(name, "0123456789") &&
+	       strpbrk(name, "abcdefghijklmnopqrstuvwxyz") && !getenv(name);
+}
+
 int secret_parse(struct arena *arena, const char *text, struct secret *secret, struct err *err)
 {
 	size_t len = strspn(text, NAME_BYTES);
 	struct secret parsed = { .name = arena_copy(arena, text, len) };
 
-	/* Neither message quotes the text, which may be the value itself. */
+	/* No message quotes the text, which may be the value itself. */
 	if (strchr(text, '='))
 		return fail(err, 0,
 			    "expected NAME@HOST and no value, which others could read here: export "
 			    "NAME, and hutch takes the value from its environment");
+	if (looks_like_a_value(parsed.name))
+		return fail(err, 0, "that looks like a token, not the name of a variable: write the name without '$'");
 	if (!strspn(text, NAME_START) || text[len] != '@' || !text[len + 1])
 		return fail(err, 0,
-			    "expected the name of a variable, '@' and the host that gets its "
+			    "expected the name of a variable without '$', then '@' and the host that gets its "
 			    "value, as in GITHUB_TOKEN@api.github.com");
 	for (char *rest = arena_strdup(arena, text + len + 1); rest;) {
 		struct target target;

@@ -224,7 +224,7 @@ static void on_resolved(void *owner, const struct lookup_result *result)
 		settle_on(conn, refused);
 		conn_refuse(conn, refusal);
 	} else if (result->error && !by_name) {
-		conn_fail(conn, "the host cannot resolve it: %s", result->error);
+		conn_fail(conn, "this machine cannot resolve the name: %s", result->error);
 	} else if (dial->proxy) {
 		if (!by_name)
 			settle_on(conn, &dial->addresses[0]);

@@ -29,6 +29,8 @@ void gate_report_dropped(struct gate *gate)
 	send_event(gate,
 		   &(struct egress_event){
 			   .kind = EVENT_NOTE,
+.outcome = OUTCOME_FAILED,
+.cause = CAUSE_LIMIT,
 			   .detail = arena_printf(&arena, "%zu events came too fast to be kept",
 						  gate->dropped_events) });
 	gate->dropped_events = 0;
@@ -41,7 +43,7 @@ void gate_report(struct gate *gate, struct egress_event event)
 				 &event.secret,  &event.rule,   &event.detail };
 
 	/* Allowed traffic must leave room for the denials. */
-	if (gate->keeper.out.len > BACKLOG_MAX_BYTES / (event.outcome == OUTCOME_ALLOWED ? 4 : 1)) {
+	if (gate->keeper.out.len > BACKLOG_MAX_BYTES / (event.cause == CAUSE_NONE ? 4 : 1)) {
 		gate->dropped_events++;
 		return;
 	}

@@ -78,8 +78,8 @@ static int share_secrets(struct view *view, const struct gateway *gateway, const
 			vec_push(
 				view->arena, &view->plan->notices,
 				arena_printf(view->arena,
-					     "%s gets only a placeholder for $%s, as secrets go to "
-					     "other hosts over TLS alone",
+					     "%s gets only a placeholder for $%s, as secrets travel "
+"only over TLS, and never to this machine",
 					     gateway->target, secret.name));
 		else if (!view_add_secret(view, spec, secret.value, gateway->origin, err))
 			return -1;

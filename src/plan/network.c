@@ -6,13 +6,17 @@
 #include "plan/view.h"
 #include "wire/link.h"
 
+#define PLAIN_HTTP_PORT 80
+#define A_PROFILE "a profile (--profile none drops them)"
 #define GLOB_BYTES "*?[{\\"
 #define KNOWN_HOSTS_MAX_BYTES ((size_t)8 << 20)
 
 static void add_endpoint(struct view *view, const struct target *target, const char *origin)
 {
-	vec_push(view->arena, &view->plan->egress.endpoints,
-		 (struct endpoint){ .target = *target, .origin = origin });
+	const char *text = target_text(view->arena, target);
+
+	if (strings_add(view->arena, &view->allowed, text))
+		vec_push(view->arena, &view->plan->egress.endpoints, (struct endpoint){ .target = *target, .origin = origin });
 }
 
 int view_allow_host(struct view *view, const char *target, const char *origin, struct err *err)
@@ -119,6 +123,15 @@ static void add_openshell_endpoints(struct view *view)
 	}
 }
 
+static void notice_plain_secret(struct view *view, const struct secret *secret)
+{
+	vec_each(target, &secret->targets)
+		if (target->ports.len != 1 || !target_has_port(target, PLAIN_HTTP_PORT))
+			return;
+	vec_push(view->arena, &view->plan->notices,
+		 arena_printf(view->arena, "the secret %s is only for port 80, and secrets travel only over TLS", secret->name));
+}
+
 static int add_secrets(struct view *view, struct err *err)
 {
 	vec_each(asked, &view->policy->secret) {
@@ -129,13 +142,14 @@ static int add_secrets(struct view *view, struct err *err)
 			continue;
 		if (!value || !*value)
 			return fail(err, 0, "%s: $%s is %s; export it where hutch is started",
-				    asked->origin, name, value ? "empty" : "not set");
+				    asked->origin, name, value ? "empty" : "not set, or not exported");
 
 		const char *placeholder = view_add_secret(view, asked->text, value,
 							  name_rule(view, "secret", asked), err);
 		if (!placeholder)
 			return fail_context(err, "%s", asked->origin);
 		view_setenv(view, name, placeholder);
+		notice_plain_secret(view, view_secret(view, name));
 	}
 	vec_each(header, &view->policy->secret_header)
 		strings_add(view->arena, &view->plan->egress.secret_headers, header->text);
@@ -251,6 +265,15 @@ static void add_proxies(struct gate_setup *gate)
 	gate->no_proxy = first_variable((const char *[]){ "no_proxy", "NO_PROXY", NULL });
 }
 
+/* NO_PROXY may still cover every host, so this stops nothing. */
+static void notice_unusable_proxy(struct view *view)
+{
+	const char *url = view->plan->gate.https_proxy;
+
+	if (view->plan->egress.endpoints.len && url && strstr(url, "://") && strncasecmp(url, "http://", strlen("http://")) != 0)
+		vec_push(view->arena, &view->plan->notices, "HTTPS_PROXY or ALL_PROXY is not an http:// proxy, so only the hosts in NO_PROXY can be reached");
+}
+
 static int refuse_without_sockets(const struct view *view, struct err *err)
 {
 	const struct policy *policy = view->policy;
@@ -261,8 +284,9 @@ static int refuse_without_sockets(const struct view *view, struct err *err)
 	if (policy->openshell.endpoints.len)
 		origin = policy->openshell.endpoints.items[0].origin;
 	array_each(list, grants)
-		if ((*list)->len && !origin)
-			origin = (*list)->items[0].origin;
+		vec_each(grant, *list)
+			if (!origin || text_equal(origin, A_PROFILE))
+				origin = grant->layer == LAYER_PROFILE ? A_PROFILE : grant->origin;
 	if (!origin)
 		return 0;
 	return fail(err, 0,
@@ -279,5 +303,6 @@ int plan_network(struct view *view, struct err *err)
 	add_openshell_endpoints(view);
 	if (add_hosts(view, err) < 0 || add_secrets(view, err) < 0 || add_ports(view, err) < 0)
 		return -1;
+	notice_unusable_proxy(view);
 	return view->policy->ssh_agent ? add_ssh_agent(view, err) : 0;
 }

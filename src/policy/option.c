@@ -191,7 +191,15 @@ const char *option_find_section(const char *name)
 
 const char *option_nearest_flag(struct arena *arena, const char *word)
 {
+	/* What other tools call these. */
+	static const char *const synonyms[][2] = {
+		{ "net", "allow" }, { "network", "allow" }, { "port", "publish" }, { "p", "publish" }, { "volume", "write" }, { "v", "write" },
+	};
 	strings names = { 0 };
+
+	array_each(synonym, synonyms)
+		if (text_equal(word, (*synonym)[0]))
+			return (*synonym)[1];
 
 	for (const struct policy_option *option = policy_options; option->name; option++)
 		if (option->traits & OPTION_FLAG)

@@ -63,9 +63,11 @@ static int fail_unknown(const struct expansion *expansion, const strings *dirs,
 	vec_each(dir, dirs)
 		list_profiles(expansion->arena, *dir, &names);
 	vec_push(expansion->arena, &names, "none");
-	return fail(expansion->err, 0,
-		    "%s: unknown profile '%s'; the nearest is %s, and your own go in %s",
-		    name->origin, name->text, text_nearest(name->text, &names), dirs->items[0]);
+
+	autobuf struct buf all = { 0 };
+	vec_each(known, &names)
+		buf_printf(&all, " %s", *known);
+	return fail(expansion->err, 0, "%s: unknown profile '%s'; the nearest is %s, your own go in %s, and all are:%s", name->origin, name->text, text_nearest(name->text, &names), dirs->items[0], buf_text(&all));
 }
 
 static int load_profile(const struct expansion *expansion, const struct policy_text *name,

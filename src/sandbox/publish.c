@@ -18,6 +18,7 @@ static int publish(struct keeper *keeper, struct port_pair pair, struct err *err
 			"host, or let hutch pick one with --publish 0:%u",
 			pair.host, strerror(errno), pair.inside);
 	pair.host = ntohs(bound.v4.sin_port);
+	vec_push(keeper->arena, &keeper->result->published, pair);
 
 	/* "localhost" may mean ::1 to a browser. IPv6 may also be switched off. */
 	autoclose int v6 = loopback_listen(AF_INET6, pair.host);

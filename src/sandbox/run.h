@@ -44,6 +44,7 @@ struct run_result {
 	const char *memory_by, *cpus_by, *pids_by; /* "cgroup", "rlimit", or NULL for no limit */
 	struct change_log changes;
 	blocked_list blocked;
+	port_pairs published; /* with the ports that were picked */
 };
 
 /* Fails when hutch does, not when the command does. Leaves the forwarded signals blocked. */

@@ -194,3 +194,9 @@ def test_known_hosts_come_along_but_no_key(agent):
 def test_no_agent_to_share(user):
     result = user.sh("true", "--ssh-agent")
     assert result.returncode == 125 and "SSH_AUTH_SOCK" in result.stderr
+
+
+def test_the_report_has_the_port_that_was_picked(user):
+    result, report = user.report("--publish", "0:3000", "true")
+    [published] = report["publish"]
+    assert published["port"] == 3000 and f"127.0.0.1:{published['host_port']}\n" in result.stderr

@@ -238,3 +238,26 @@ def test_git_clones_and_pushes_with_basic_credentials(online, host, tmp_path):
         ! git ls-remote https://me:wrong@{host.name}/r.git
     """, "--secret", f"TOKEN@{host.name}", env=ENV)
     assert any(request.headers["Transfer-Encoding"] for request in server.requests)
+
+
+def test_a_token_in_the_place_of_its_name_is_not_repeated(user):
+    token = "ghp_madeUp0123456789abcdef"
+    result, report = user.report("--secret", f"{token}@x.test", "true")
+    assert result.returncode == 125 and "without '$'" in result.stderr
+    assert token not in result.stderr + str(report)
+    assert user.sh("true", "--secret", f"{token}@x.test", env={token: "a value"}).returncode == 0
+
+
+@pytest.mark.parametrize("call, advice", [
+    ("-H \"PRIVATE-TOKEN: $KEY\" https://{}/", "--secret-header PRIVATE-TOKEN"),
+    ("https://{}/?key=$KEY", "never into a URL"),
+    ("-u me:$KEY http://{}/", "only over verified TLS"),
+    ("-u me:$KEY https://{}:8443/", "only if --secret names this port"),
+    ("-u me:$KEY https://{}/", None)])
+def test_the_list_at_exit_tells_why_a_secret_stayed_out(online, internet, call, advice):
+    host = internet.host()
+    host.http()
+    host.https()
+    said = online.sh(f"curl -s {call.format(host.name)}", "--secret", f"KEY@{host.name}",
+                     env={"KEY": "made-up-value"}).stderr
+    assert advice in said if advice else said == ""

@@ -49,6 +49,8 @@ static void report_forwarded(const struct session *session, struct verdict verdi
 		verdict.detail = arena_printf(swap->arena, "%s; %s", verdict.detail, swap->note);
 	else if (swap->note)
 		verdict.detail = swap->note;
+	if (swap->note && verdict.outcome == OUTCOME_ALLOWED)
+		verdict.cause = CAUSE_SECRET_WITHHELD;
 	exchange_report(session, verdict, names.data);
 }
 

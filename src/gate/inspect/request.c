@@ -194,6 +194,7 @@ void request_write(const struct conn *conn, const struct request *request, struc
 	const struct flow *flow = &conn->flow;
 
 	write_line(arena, conn, request, out);
+	swap_note_target(swap, request->target);
 	/* Without one, the server's default site would answer, which may be another. */
 	if (!head_count(&request->head, "Host") && (request->authority || flow->name))
 		buf_printf(out, "Host: %s\r\n", request->authority ?: flow_authority(arena, flow));

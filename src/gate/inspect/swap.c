@@ -43,6 +43,12 @@ static const char *find_obstacle(const struct swap *swap, const struct secret *s
 	return NULL;
 }
 
+static void note(struct swap *swap, const struct secret *secret, const char *obstacle)
+{
+	if (!swap->note)
+		swap->note = arena_printf(swap->arena, "the secret %s was not put in: %s", secret->name, obstacle);
+}
+
 static void put(struct swap *swap, const struct secret *secret, struct buf *out)
 {
 	const char *obstacle = find_obstacle(swap, secret);
@@ -52,9 +58,8 @@ static void put(struct swap *swap, const struct secret *secret, struct buf *out)
 		swap->count++;
 		if (strings_add(swap->arena, &swap->names, secret->name))
 			mask_add(swap->mask, secret->value);
-	} else if (!swap->note) {
-		swap->note = arena_printf(swap->arena, "the secret %s was not put in: %s",
-					  secret->name, obstacle);
+	} else {
+		note(swap, secret, obstacle);
 	}
 }
 
@@ -98,10 +103,32 @@ static bool replace_in_basic(struct swap *swap, const char *value, struct buf *o
 	return true;
 }
 
+static const struct secret *secret_in(const struct swap *swap, const char *text)
+{
+	vec_each(secret, &swap->rules->secrets)
+		if (strstr(text, secret->placeholder))
+			return secret;
+	return NULL;
+}
+
+void swap_note_target(struct swap *swap, const char *target)
+{
+	const struct secret *secret = secret_in(swap, target);
+
+	if (secret)
+		note(swap, secret, "secrets go only into headers, and never into a URL");
+}
+
 void swap_value(struct swap *swap, const struct field *field, struct buf *out)
 {
-	if (!swap->rules->secrets.len || !header_takes_secrets(swap->rules, field->name))
-		buf_add_text(out, field->value);
-	else if (!replace_in_basic(swap, field->value, out))
-		replace(swap, field->value, out);
+	if (swap->rules->secrets.len && header_takes_secrets(swap->rules, field->name)) {
+		if (!replace_in_basic(swap, field->value, out))
+			replace(swap, field->value, out);
+		return;
+	}
+
+	const struct secret *secret = secret_in(swap, field->value);
+	if (secret)
+		note(swap, secret, find_obstacle(swap, secret) ?: arena_printf(swap->arena, "this header takes one only with --secret-header %s", field->name));
+	buf_add_text(out, field->value);
 }

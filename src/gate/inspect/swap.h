@@ -18,11 +18,13 @@ struct swap {
 
 	size_t count;
 	strings names;    /* of the secrets that were put in */
-	const char *note; /* why a placeholder in an authentication header stayed, or NULL */
+	const char *note; /* why a placeholder stayed, or NULL */
 };
 
 /* Has `mask` learn every value that the flow's server may ever have been sent. */
 void swap_prepare_mask(const struct egress_rules *rules, const struct flow *flow,
 		       struct mask *mask);
+/* Only notes a placeholder in the request's target, which stays as it is. */
+void swap_note_target(struct swap *swap, const char *target);
 /* Adds the field's value to `out`, with whatever secrets it may take. */
 void swap_value(struct swap *swap, const struct field *field, struct buf *out);

@@ -216,9 +216,7 @@ struct ca_sources ca_sources_find(struct view *view)
 	struct search search = {
 		.view = view,
 		.sources.system = find_system_bundle(view->arena),
-		.gate_verifies = egress_rules_need_authority(&view->plan->egress) ||
-				 (gate->https_proxy && text_after(gate->https_proxy, "https:")) ||
-				 (gate->http_proxy && text_after(gate->http_proxy, "https:")),
+		.gate_verifies = egress_rules_need_authority(&view->plan->egress),
 	};
 
 	gate->ca_files = gate->ca_dirs = (strings){ 0 };
