@@ -144,7 +144,8 @@ json_t *dry_run_ports_json(const port_pairs *pairs)
 	json_t *array = json_array();
 
 	vec_each(pair, pairs)
-		json_array_append_new(array, json_pack("{s:i, s:i}", "host_port", (int)pair->host, "port", (int)pair->inside));
+		json_array_append_new(array, json_pack("{s:i, s:i}", "host_port", (int)pair->host,
+						       "port", (int)pair->inside));
 	return array;
 }
 

@@ -119,6 +119,7 @@ int main(int argc, char **argv)
 	else
 		say("unknown command \"%s\"; did you mean `hutch %s`? To sandbox it, use `hutch "
 		    "run %s`",
-		    argv[1], text_equal(argv[1], "deny") ? "revoke" : text_nearest(argv[1], &names), argv[1]);
+		    argv[1], text_equal(argv[1], "deny") ? "revoke" : text_nearest(argv[1], &names),
+		    argv[1]);
 	return STATUS_USAGE;
 }

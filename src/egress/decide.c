@@ -190,7 +190,12 @@ struct verdict decide_flow(struct arena *arena, const struct egress_rules *rules
 	vec_each(secret, &rules->secrets)
 		vec_each(target, &secret->targets)
 			if (flow->name && host_pattern_matches(&target->host, flow->name))
-				return denied(CAUSE_NO_RULE, NULL, arena_printf(arena, "no rule allows it, and the secret %s goes there only if --secret names this port", secret->name));
+				return denied(
+					CAUSE_NO_RULE, NULL,
+					arena_printf(arena,
+						     "no rule allows it, and the secret %s goes "
+						     "there only if --secret names this port",
+						     secret->name));
 	return denied(CAUSE_NO_RULE, NULL, "no rule allows it");
 }
 

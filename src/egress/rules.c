@@ -128,10 +128,13 @@ int secret_parse(struct arena *arena, const char *text, struct secret *secret, s
 			    "expected NAME@HOST and no value, which others could read here: export "
 			    "NAME, and hutch takes the value from its environment");
 	if (looks_like_a_value(parsed.name))
-		return fail(err, 0, "that looks like a token, not the name of a variable: write the name without '$'");
+		return fail(err, 0,
+			    "that looks like a token, not the name of a variable: write the name "
+			    "without '$'");
 	if (!strspn(text, NAME_START) || text[len] != '@' || !text[len + 1])
 		return fail(err, 0,
-			    "expected the name of a variable without '$', then '@' and the host that gets its "
+			    "expected the name of a variable without '$', then '@' and the host "
+			    "that gets its "
 			    "value, as in GITHUB_TOKEN@api.github.com");
 	for (char *rest = arena_strdup(arena, text + len + 1); rest;) {
 		struct target target;

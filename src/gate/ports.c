@@ -29,8 +29,11 @@ static void try_the_other(struct conn *conn, int error)
 
 	close_fd(&conn->upstream);
 	if (joining->first_error) {
-		conn_fail(conn, "%s %s", joining->first_error == ECONNREFUSED ? "nothing listens on that port" : strerror(joining->first_error),
-			  conn->kind == EVENT_PUBLISHED ? "in the sandbox" : "on the host's loopback");
+		conn_fail(conn, "%s %s",
+			  joining->first_error == ECONNREFUSED ? "nothing listens on that port"
+							       : strerror(joining->first_error),
+			  conn->kind == EVENT_PUBLISHED ? "in the sandbox"
+							: "on the host's loopback");
 		return;
 	}
 	joining->first_error = error;

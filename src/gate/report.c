@@ -29,8 +29,8 @@ void gate_report_dropped(struct gate *gate)
 	send_event(gate,
 		   &(struct egress_event){
 			   .kind = EVENT_NOTE,
-.outcome = OUTCOME_FAILED,
-.cause = CAUSE_LIMIT,
+			   .outcome = OUTCOME_FAILED,
+			   .cause = CAUSE_LIMIT,
 			   .detail = arena_printf(&arena, "%zu events came too fast to be kept",
 						  gate->dropped_events) });
 	gate->dropped_events = 0;

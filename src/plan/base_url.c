@@ -75,12 +75,12 @@ static int share_secrets(struct view *view, const struct gateway *gateway, const
 		if (!serves(&secret, provider))
 			continue;
 		if (!gateway->tls || is_loopback(&gateway->parsed.host))
-			vec_push(
-				view->arena, &view->plan->notices,
-				arena_printf(view->arena,
-					     "%s gets only a placeholder for $%s, as secrets travel "
-"only over TLS, and never to this machine",
-					     gateway->target, secret.name));
+			vec_push(view->arena, &view->plan->notices,
+				 arena_printf(
+					 view->arena,
+					 "%s gets only a placeholder for $%s, as secrets travel "
+					 "only over TLS, and never to this machine",
+					 gateway->target, secret.name));
 		else if (!view_add_secret(view, spec, secret.value, gateway->origin, err))
 			return -1;
 	}

@@ -16,7 +16,8 @@ static void add_endpoint(struct view *view, const struct target *target, const c
 	const char *text = target_text(view->arena, target);
 
 	if (strings_add(view->arena, &view->allowed, text))
-		vec_push(view->arena, &view->plan->egress.endpoints, (struct endpoint){ .target = *target, .origin = origin });
+		vec_push(view->arena, &view->plan->egress.endpoints,
+			 (struct endpoint){ .target = *target, .origin = origin });
 }
 
 int view_allow_host(struct view *view, const char *target, const char *origin, struct err *err)
@@ -129,7 +130,9 @@ static void notice_plain_secret(struct view *view, const struct secret *secret)
 		if (target->ports.len != 1 || !target_has_port(target, PLAIN_HTTP_PORT))
 			return;
 	vec_push(view->arena, &view->plan->notices,
-		 arena_printf(view->arena, "the secret %s is only for port 80, and secrets travel only over TLS", secret->name));
+		 arena_printf(view->arena,
+			      "the secret %s is only for port 80, and secrets travel only over TLS",
+			      secret->name));
 }
 
 static int add_secrets(struct view *view, struct err *err)
@@ -142,7 +145,8 @@ static int add_secrets(struct view *view, struct err *err)
 			continue;
 		if (!value || !*value)
 			return fail(err, 0, "%s: $%s is %s; export it where hutch is started",
-				    asked->origin, name, value ? "empty" : "not set, or not exported");
+				    asked->origin, name,
+				    value ? "empty" : "not set, or not exported");
 
 		const char *placeholder = view_add_secret(view, asked->text, value,
 							  name_rule(view, "secret", asked), err);
@@ -270,8 +274,11 @@ static void notice_unusable_proxy(struct view *view)
 {
 	const char *url = view->plan->gate.https_proxy;
 
-	if (view->plan->egress.endpoints.len && url && strstr(url, "://") && strncasecmp(url, "http://", strlen("http://")) != 0)
-		vec_push(view->arena, &view->plan->notices, "HTTPS_PROXY or ALL_PROXY is not an http:// proxy, so only the hosts in NO_PROXY can be reached");
+	if (view->plan->egress.endpoints.len && url && strstr(url, "://") &&
+	    strncasecmp(url, "http://", strlen("http://")) != 0)
+		vec_push(view->arena, &view->plan->notices,
+			 "HTTPS_PROXY or ALL_PROXY is not an http:// proxy, so only the hosts in "
+			 "NO_PROXY can be reached");
 }
 
 static int refuse_without_sockets(const struct view *view, struct err *err)

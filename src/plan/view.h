@@ -66,7 +66,7 @@ struct view {
 	const char *runtime_dir;              /* the same; NULL in a degraded launch */
 	const char *known_hosts;              /* the same; set with --ssh-agent */
 	const char *global_hooks_path;        /* core.hooksPath of the user's git settings */
-	strings allowed; /* the targets of plain rules, each once */
+	strings allowed;                      /* the targets of plain rules, each once */
 	bool has_other_worktrees;
 	struct listing in_home;
 };

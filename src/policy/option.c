@@ -193,7 +193,8 @@ const char *option_nearest_flag(struct arena *arena, const char *word)
 {
 	/* What other tools call these. */
 	static const char *const synonyms[][2] = {
-		{ "net", "allow" }, { "network", "allow" }, { "port", "publish" }, { "p", "publish" }, { "volume", "write" }, { "v", "write" },
+		{ "net", "allow" }, { "network", "allow" }, { "port", "publish" },
+		{ "p", "publish" }, { "volume", "write" },  { "v", "write" },
 	};
 	strings names = { 0 };
 

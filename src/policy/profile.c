@@ -29,15 +29,14 @@ const char *profile_of_program(const char *program)
 	return NULL;
 }
 
-static strings profile_dirs(const struct expansion *expansion)
+static strings profile_dirs(struct arena *arena, const char *config_dir)
 {
-	const char *bundled = self_data(expansion->arena, "profiles");
+	const char *bundled = self_data(arena, "profiles");
 	strings dirs = { 0 };
 
-	vec_push(expansion->arena, &dirs,
-		 path_join(expansion->arena, expansion->config_dir, "profiles"));
+	vec_push(arena, &dirs, path_join(arena, config_dir, "profiles"));
 	if (bundled)
-		vec_push(expansion->arena, &dirs, bundled);
+		vec_push(arena, &dirs, bundled);
 	return dirs;
 }
 
@@ -51,29 +50,39 @@ static void list_profiles(struct arena *arena, const char *dir, strings *names)
 		return;
 	vec_each(file, &files)
 		if (text_ends_with(*file, ".yaml"))
-			vec_push(arena, names,
-				 arena_copy(arena, *file, strlen(*file) - strlen(".yaml")));
+			strings_add(arena, names,
+				    arena_copy(arena, *file, strlen(*file) - strlen(".yaml")));
+}
+
+strings profile_names(struct arena *arena, const char *config_dir)
+{
+	strings dirs = profile_dirs(arena, config_dir), names = { 0 };
+
+	vec_each(dir, &dirs)
+		list_profiles(arena, *dir, &names);
+	return names;
 }
 
 static int fail_unknown(const struct expansion *expansion, const strings *dirs,
 			const struct policy_text *name)
 {
-	strings names = { 0 };
-
-	vec_each(dir, dirs)
-		list_profiles(expansion->arena, *dir, &names);
+	strings names = profile_names(expansion->arena, expansion->config_dir);
 	vec_push(expansion->arena, &names, "none");
 
 	autobuf struct buf all = { 0 };
 	vec_each(known, &names)
 		buf_printf(&all, " %s", *known);
-	return fail(expansion->err, 0, "%s: unknown profile '%s'; the nearest is %s, your own go in %s, and all are:%s", name->origin, name->text, text_nearest(name->text, &names), dirs->items[0], buf_text(&all));
+	return fail(
+		expansion->err, 0,
+		"%s: unknown profile '%s'; the nearest is %s, your own go in %s, and all are:%s",
+		name->origin, name->text, text_nearest(name->text, &names), dirs->items[0],
+		buf_text(&all));
 }
 
 static int load_profile(const struct expansion *expansion, const struct policy_text *name,
 			entries *content)
 {
-	strings dirs = profile_dirs(expansion);
+	strings dirs = profile_dirs(expansion->arena, expansion->config_dir);
 
 	vec_each(dir, &dirs) {
 		const char *path = arena_printf(expansion->arena, "%s/%s.yaml", *dir, name->text);

@@ -16,3 +16,5 @@ const char *profile_of_program(const char *program);
  */
 int profile_expand(struct arena *arena, const char *config_dir, const entries *list, entries *out,
 		   struct err *err);
+/* The user's, and then the bundled ones. */
+strings profile_names(struct arena *arena, const char *config_dir);

@@ -123,7 +123,8 @@ static void lose_gate(struct keeper *keeper, const char *why)
 	const char *text = arena_printf(
 		keeper->arena, "%s; nothing can leave the sandbox until it is started again", why);
 	keeper_say(keeper, VOICE_WARNING, text);
-	record(keeper, &(struct egress_event){ .kind = EVENT_NOTE, .outcome = OUTCOME_FAILED, .detail = text });
+	record(keeper, &(struct egress_event){
+			       .kind = EVENT_NOTE, .outcome = OUTCOME_FAILED, .detail = text });
 }
 
 static void take_event(struct keeper *keeper, const struct message *message)

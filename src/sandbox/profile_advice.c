@@ -1,13 +1,8 @@
 /* Looks through the user's and the bundled profiles, which are trusted. A broken one is skipped. */
 #include "sandbox/profile_advice.h"
 
-#include "base/path.h"
-#include "base/self.h"
 #include "base/text.h"
 #include "policy/profile.h"
-
-#define SUFFIX ".yaml"
-#define PROFILES_MAX 4096
 
 struct offer {
 	const char *profile;
@@ -39,24 +34,11 @@ static void add_profile(struct arena *arena, const char *config_dir, const char 
 
 static offer_list read_offers(struct arena *arena, const char *config_dir)
 {
-	const char *dirs[] = { path_join(arena, config_dir, "profiles"),
-			       self_data(arena, "profiles") };
+	strings names = profile_names(arena, config_dir);
 	offer_list offers = { 0 };
 
-	array_each(dir, dirs) {
-		struct resolved real;
-		strings files;
-
-		if (!*dir || path_resolve(arena, *dir, &real) < 0 ||
-		    dir_list(arena, AT_FDCWD, real.path, PROFILES_MAX, &files) < 0)
-			continue;
-		vec_each(file, &files)
-			if (text_ends_with(*file, SUFFIX))
-				add_profile(
-					arena, config_dir,
-					arena_copy(arena, *file, strlen(*file) - strlen(SUFFIX)),
-					&offers);
-	}
+	vec_each(name, &names)
+		add_profile(arena, config_dir, *name, &offers);
 	return offers;
 }
 

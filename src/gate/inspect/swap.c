@@ -46,7 +46,8 @@ static const char *find_obstacle(const struct swap *swap, const struct secret *s
 static void note(struct swap *swap, const struct secret *secret, const char *obstacle)
 {
 	if (!swap->note)
-		swap->note = arena_printf(swap->arena, "the secret %s was not put in: %s", secret->name, obstacle);
+		swap->note = arena_printf(swap->arena, "the secret %s was not put in: %s",
+					  secret->name, obstacle);
 }
 
 static void put(struct swap *swap, const struct secret *secret, struct buf *out)
@@ -129,6 +130,10 @@ void swap_value(struct swap *swap, const struct field *field, struct buf *out)
 
 	const struct secret *secret = secret_in(swap, field->value);
 	if (secret)
-		note(swap, secret, find_obstacle(swap, secret) ?: arena_printf(swap->arena, "this header takes one only with --secret-header %s", field->name));
+		note(swap, secret,
+		     find_obstacle(swap, secret)
+			     ?: arena_printf(swap->arena,
+					     "this header takes one only with --secret-header %s",
+					     field->name));
 	buf_add_text(out, field->value);
 }
