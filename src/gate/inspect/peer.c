@@ -87,15 +87,27 @@ static enum ending socket_setback(short event, short *waits)
 	return ENDING_NONE;
 }
 
+/* OpenSSL keeps its reference until the connection ends, but a new type empties the key. */
+static void forget_key(EVP_PKEY *key)
+{
+	EVP_PKEY_set_type(key, EVP_PKEY_EC);
+	EVP_PKEY_free(key);
+}
+
 static void settle(struct peer *peer)
 {
 	STACK_OF(X509) *chain = SSL_get_peer_cert_chain(peer->ssl);
+	EVP_PKEY *key;
 
 	/* No ticket follows to carry the ACK, for which Nagle would hold a request back 40 ms. */
 	setsockopt(peer->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
-	/* It is large, and never looked at again: nothing is resumed or renegotiated. */
+	/* These are large, and never looked at again: nothing is resumed or renegotiated. */
 	while (sk_X509_num(chain) > 0)
 		X509_free(sk_X509_pop(chain));
+	if (SSL_get_tmp_key(peer->ssl, &key))
+		forget_key(key);
+	if (SSL_get_peer_tmp_key(peer->ssl, &key))
+		forget_key(key);
 }
 
 bool peer_handshake(struct peer *peer)
