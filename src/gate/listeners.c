@@ -68,7 +68,7 @@ static void accept_local(const struct served *served, int fd)
 		conn_open(served->gate, way->kind, fd,
 			  (struct flow){ .name = way->host, .port = served->listener.port });
 
-	if (conn)
+	if (conn && way->start)
 		way->start(conn);
 }
 

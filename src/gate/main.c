@@ -38,18 +38,19 @@ static void run_once(struct gate *gate, int flags)
 static void drain(struct gate *gate)
 {
 	uint64_t began_ms = clock_now_ms(), moved_ms = began_ms;
-	size_t before = 0;
+	size_t before = SIZE_MAX;
 
 	for (uint64_t now_ms = began_ms; now_ms - began_ms < gate->grace_ms;
 	     now_ms = clock_now_ms()) {
 		size_t unsent = conns_unsent(gate, now_ms - began_ms < DIAL_PATIENCE_MS);
 
+		/* Twice, as a stage may hold bytes for a socket that has only just emptied. */
+		if (unsent == before && (!unsent || now_ms - moved_ms > STALL_MS))
+			return;
 		moved_ms = unsent == before ? moved_ms : now_ms;
 		before = unsent;
-		if (!unsent || now_ms - moved_ms > STALL_MS)
-			return;
 		event_add(gate->flush, &(struct timeval){ .tv_usec = DRAIN_POLL_US });
-		run_once(gate, 0);
+		run_once(gate, unsent ? 0 : EVLOOP_NONBLOCK);
 	}
 }
 

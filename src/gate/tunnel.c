@@ -5,6 +5,9 @@
 #include "gate/pump.h"
 #include "gate/stages.h"
 
+#define DISCARD_BYTES 16384
+#define DISCARDED_MAX_BYTES ((size_t)16 << 20)
+
 struct leg {
 	struct pump pump;
 	struct event event;
@@ -13,6 +16,7 @@ struct leg {
 
 struct tunnel {
 	struct leg out, in;
+	size_t discarded_bytes;
 };
 
 static void leave(struct conn *conn)
@@ -23,6 +27,21 @@ static void leave(struct conn *conn)
 	conn_cancel(&tunnel->in.event);
 	pump_release(conn->gate->pipes, &tunnel->out.pump);
 	pump_release(conn->gate->pipes, &tunnel->in.pump);
+}
+
+/* A sender that is stuck in its write would never read the answer, nor learn of the end. */
+static void on_unwanted(int fd, short what, void *argument)
+{
+	struct conn *conn = argument;
+	struct tunnel *tunnel = conn->stage;
+	char unwanted[DISCARD_BYTES];
+	ssize_t got = recv(fd, unwanted, sizeof(unwanted), 0);
+
+	tunnel->discarded_bytes += got > 0 ? (size_t)got : 0;
+	if (tunnel->discarded_bytes > DISCARDED_MAX_BYTES)
+		conn_reset(conn);
+	else if (got == 0 || (got < 0 && errno != EAGAIN))
+		conn_cancel(fd == conn->client ? &tunnel->out.event : &tunnel->in.event);
 }
 
 static void advance(struct conn *conn, struct leg *leg, enum pump_state state,
@@ -47,6 +66,8 @@ static void advance(struct conn *conn, struct leg *leg, enum pump_state state,
 		return;
 	}
 	conn_cancel(&leg->event);
+	if (leg->pump.refused)
+		conn_await(conn, &leg->event, leg->pump.from, EV_READ | EV_PERSIST, 0, on_unwanted);
 	if (tunnel->out.awaited != tunnel->in.awaited)
 		shutdown(leg->pump.to, SHUT_WR);
 	else if (tunnel->out.pump.refused || tunnel->in.pump.refused)

@@ -202,20 +202,23 @@ static int hear_spawner(struct supervisor *self, enum message_type type, struct 
 	return fail(err, 0, "%.*s", (int)answer->len, answer->payload);
 }
 
+/* Before it has the command, as only then can the spawner fail for a reason of the policy's. */
+static int await_network(struct supervisor *self, enum failure *failure, struct err *err)
+{
+	struct message answer;
+
+	return hear_spawner(self, MESSAGE_DONE, &answer, failure, err) < 0
+		       ? -1
+		       : join_network(self, err);
+}
+
 /* The network is opened while the spawner enters Landlock. */
 static int await_spawner(struct supervisor *self, enum failure *failure, struct err *err)
 {
 	struct message answer;
 
-	if (self->spec.mounts.len) {
-		if (hear_spawner(self, MESSAGE_DONE, &answer, failure, err) < 0 ||
-		    join_network(self, err) < 0)
-			return -1;
-		*failure = FAILURE_RULE;
-		if (network_open(&self->network, err) < 0)
-			return -1;
-	}
-	if (hear_spawner(self, MESSAGE_READY, &answer, failure, err) < 0)
+	if ((self->spec.mounts.len && network_open(&self->network, err) < 0) ||
+	    hear_spawner(self, MESSAGE_READY, &answer, failure, err) < 0)
 		return -1;
 	*failure = FAILURE_RULE;
 	channel_send(&self->keeper, MESSAGE_READY, 0, answer.payload, answer.len);
@@ -226,7 +229,8 @@ static int run(struct supervisor *self, bool mapped, enum failure *failure, stru
 {
 	struct message go;
 
-	if (start_spawner(self, mapped, err) < 0 || build_sandbox(self, mapped, failure, err) < 0)
+	if (start_spawner(self, mapped, err) < 0 || build_sandbox(self, mapped, failure, err) < 0 ||
+	    (mapped && await_network(self, failure, err) < 0))
 		return -1;
 	*failure = FAILURE_RULE;
 	if (prepare_command(self, err) < 0 || await_spawner(self, failure, err) < 0)

@@ -268,8 +268,6 @@ static int make_root(struct tree *tree)
 {
 	static const char *const options[] = { "mode", "0755", NULL };
 
-	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
-		return -1;
 	int root = tree->root = make_filesystem("tmpfs", options, MOUNT_ATTR_NODEV);
 	if (root < 0 || move_mount(root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return -1;
@@ -321,6 +319,9 @@ int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree
 		is_parent[op->parent] = true;
 
 	*failure = FAILURE_HOST;
+	/* Not sooner: what the planner's lookups made the host mount must still arrive here. */
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return fail(err, errno, "mount a private root");
 	for (size_t i = 1; i < spec->mounts.len; i++) {
 		const struct mount_op *op = &spec->mounts.items[i];
 		autoclose int mount = -1;

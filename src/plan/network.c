@@ -254,9 +254,12 @@ static int add_ssh_agent(struct view *view, struct err *err)
 
 static const char *first_variable(const char *const *names)
 {
-	for (; *names; names++)
-		if (getenv(*names) && *getenv(*names))
-			return getenv(*names);
+	for (; *names; names++) {
+		const char *value = getenv(*names);
+
+		if (value && *value)
+			return value;
+	}
 	return NULL;
 }
 

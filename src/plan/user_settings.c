@@ -52,7 +52,9 @@ static void protect_agent(struct view *view, const struct agent_settings *agent)
 	if (*agent->dir && view_resolve(view, dir, &real) < 0) {
 		if (errno == EACCES)
 			plan_protect_path(view, dir);
-		return;
+		if (errno != ENOENT || !view_can_write(view, dir))
+			return;
+		real.path = dir;
 	}
 
 	strings names = text_split(view->arena, agent->names, " ");

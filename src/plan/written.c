@@ -91,7 +91,9 @@ static bool is_users(struct arena *arena, const char *place, const char *path,
 {
 	struct stat st;
 
-	if (lstat(path, &st) == 0 && clock_ns_of(st.st_ctim) > period->last_ns)
+	/* A file with another name can be changed from a workspace inside this place. */
+	if (lstat(path, &st) == 0 && clock_ns_of(st.st_ctim) > period->last_ns &&
+	    (S_ISDIR(st.st_mode) || st.st_nlink == 1))
 		return true;
 	if (!predates(path, period))
 		return false;

@@ -68,7 +68,7 @@ static int hold_place(const struct host *host, int runs, const char *place, cons
 		return -1;
 	if (linkat(runs, marker, runs, hold, 0) == 0)
 		return 0;
-	return errno == EPERM || errno == EOPNOTSUPP ? never_release(runs, marker) : -1;
+	return errno == ENOSPC || errno == EDQUOT ? -1 : never_release(runs, marker);
 }
 
 int markers_hold(const struct host *host, int runs, const char *run, const strings *places,

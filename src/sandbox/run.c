@@ -46,6 +46,8 @@ static int settle(struct keeper *keeper, int result, struct err *err)
 	if (log->omitted)
 		keeper_say(keeper, VOICE_WARNING,
 			   arena_printf(keeper->arena, "and %zu more changes", log->omitted));
+	/* Only now, as it can take a minute, for which a planted setting must not stay live. */
+	gateway_finish(keeper, result == 0 && keeper->result->cause == RUN_EXITED);
 	record_finish(&keeper->record, unsettled);
 	if (unsettled && result == 0)
 		*err = own;
@@ -75,7 +77,6 @@ static int launch_and_serve(struct keeper *keeper, int signals, struct err *err)
 
 	int served = keeper_serve(keeper, signals, err);
 	console_release(&keeper->console);
-	gateway_finish(keeper, served == 0 && result->cause == RUN_EXITED);
 	agent_state_finish(keeper);
 	return settle(keeper, served, err);
 }

@@ -2,6 +2,7 @@
 import contextlib
 import signal
 import socket
+import struct
 import subprocess
 import threading
 import time
@@ -83,6 +84,35 @@ def test_an_upload_that_is_cut_at_the_exit_does_not_look_whole(user, site):
                         user.client_code(FILL_THE_BUFFERS.format(site.name)))
     site.sink.finish()
     assert site.sink.ending == "reset" and "the command ended before" in result.stderr
+
+
+def test_a_planted_setting_does_not_wait_for_an_upload(user, site):
+    code = FILL_THE_BUFFERS.format(site.name) + (
+        "import os\n"
+        "for line in ['#'] * 300 + ['[core]\\nfsmonitor = planted']:\n"
+        "    with open('.git/config', 'a') as config: print(line, file=config)\n"
+        "os._exit(0)")
+    process = user.start(user.command("run", *site.flags, "python3", "-c", user.client_code(code)),
+                         stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    assert "reverted" in process.stderr.readline()
+    site.sink.finish()
+    assert site.sink.ending == "clean"
+
+
+def test_a_sender_learns_of_a_reset_though_it_reads_nothing(user, site):
+    def flood(sock):
+        sock.recv(10)
+        sock.settimeout(0.3)
+        with contextlib.suppress(TimeoutError):
+            while True:
+                sock.send(bytes(65536))
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        sock.close()
+
+    site.tcp(13, flood)
+    code = (f"sock = connect({site.name!r}, 13)\n"
+            "print(outcome(lambda: sock.sendall(bytes(100 << 20)) or 'sent'))")
+    assert user.client(code, *site.flags) == ["cut"]
 
 
 def test_an_answer_arrives_though_the_server_did_not_read_all(user, site):

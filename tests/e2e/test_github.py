@@ -1,8 +1,10 @@
 """The github profile: git and gh against a stand-in, which demands a token for pushes."""
 import shutil
+import subprocess
 
 import pytest
 
+from harness import wait_until
 from mirrors import (TOKEN, assert_hidden, authorizations_seen, bare_repository, basic, demand,
                      git_backend, serve)
 
@@ -104,3 +106,22 @@ def test_the_token_does_not_slip_in_by_another_name(user):
     user.env.update(dict.fromkeys(names, TOKEN))
     shown = user.ok(f"printenv {' '.join(names)}", *PROFILE, *(f"--env={name}" for name in names))
     assert len(shown.split()) == len(names) and TOKEN not in shown
+
+
+def test_what_the_host_mounts_during_planning_is_shown(user):
+    """As an automounter does at the planner's first look. A slow gh holds the planner up."""
+    top, below = user.mkdir(user.home / "auto"), user.mkdir(user.home / "auto/data")
+    user.write(user.home / "bin/gh", '#!/bin/sh\ntouch "$HOME/asked"\n'
+               f"until test -e {below}/mounted; do sleep 0.02; done; echo made-up-token\n", 0o755)
+    user.mkdir(user.home / ".config/gh")
+    subprocess.check_call(["mount", "--bind", "--make-shared", top, top])
+    try:
+        process = user.start(user.command("run", "--profile", "github", "--read", top, "ls", below),
+                             env={"PATH": f"{user.home}/bin:{user.env['PATH']}"},
+                             stdout=subprocess.PIPE)
+        wait_until((user.home / "asked").exists, "gh is asked")
+        subprocess.check_call(["mount", "-t", "tmpfs", "tmpfs", below])
+        (below / "mounted").touch()
+        assert process.communicate()[0] == "mounted\n"
+    finally:
+        subprocess.check_call(["umount", "-R", "-l", top])

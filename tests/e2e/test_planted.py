@@ -207,3 +207,14 @@ def test_chosen_keys_of_a_masked_login_are_still_seeded(user, dotfiles):
               user.write(dotfiles / "claude.json", '{"theme": "light", "primaryApiKey": "x"}'))
     inside = json.loads(user.ok("cat ~/.claude.json", *CLAUDE, "--read", dotfiles))
     assert inside == {"theme": "light", "hasCompletedOnboarding": True}
+
+
+def test_a_hard_link_in_a_nested_workspace_does_not_vouch_for_a_file(user, dotfiles):
+    user.ok(f"{plant()}; mkdir -p nested; ln pip/pip.conf nested/x; git init -q nested",
+            cwd=dotfiles)
+    next_tick()
+    user.ok(plant("second.test", "x"), cwd=dotfiles / "nested")
+    assert learned(user)[0] == set()
+    user.host("rm nested/x", cwd=dotfiles)
+    touch(user, dotfiles / "pip/pip.conf")
+    assert learned(user)[0] == {"second.test"}
