@@ -91,6 +91,8 @@ class Host:
             key = (trusted, len(self.names))
             if key not in self.contexts:
                 self.contexts[key] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                # So that a half-close leaves the other direction open; newer Pythons differ.
+                self.contexts[key].options |= ssl.OP_IGNORE_UNEXPECTED_EOF
                 self.contexts[key].load_cert_chain(*self.certificate(trusted))
             return self.contexts[key]
 
