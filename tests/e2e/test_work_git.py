@@ -308,7 +308,8 @@ def count_system_calls(user, cwd=None):
 
 def test_start_up_does_not_grow_with_files(user):
     user.write(".envrc", "true\n")
-    user.host("git add .envrc")
+    # Enough that the top is not read whole, which spares a fixed number of lookups.
+    user.host("touch $(seq 300); git add .")
     few = count_system_calls(user)
     user.host("for n in $(seq 100); do mkdir d$n; (cd d$n; touch $(seq 30)); done\n"
               "touch $(seq 2000); git add .")
