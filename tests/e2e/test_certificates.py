@@ -289,7 +289,8 @@ def test_an_isolated_user_reads_the_cache(user, new_ca):
 
 def opened_by_launch(user):
     trace = user.home / "trace"
-    result = user.call(["strace", "-o", trace, "-e", "trace=%file", *user.command("run", "true")])
+    result = user.call(["strace", "-o", trace, "-e", "trace=%file", *user.command("run", "true")],
+                       env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert result.returncode == 0, result.stderr
     return trace.read_text()
 
