@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define BLOCK_BYTES ((size_t)64)
+#include "base/sha_blocks.h"
 
 static uint32_t rotate(uint32_t word, unsigned bits)
 {
@@ -50,21 +50,8 @@ static void compress(uint32_t state[5], const unsigned char *block)
 void sha1(const void *data, size_t len, unsigned char digest[SHA1_BYTES])
 {
 	uint32_t state[5] = { 0x67452301, 0xefcdab89, 0x98badcfe, 0x10325476, 0xc3d2e1f0 };
-	unsigned char tail[2 * BLOCK_BYTES] = { 0 };
-	const unsigned char *bytes = data;
-	uint64_t bits = htobe64((uint64_t)len * 8);
 
-	for (; len >= BLOCK_BYTES; len -= BLOCK_BYTES, bytes += BLOCK_BYTES)
-		compress(state, bytes);
-
-	size_t tail_len = len + 1 + sizeof(bits) > BLOCK_BYTES ? 2 * BLOCK_BYTES : BLOCK_BYTES;
-	if (len)
-		memcpy(tail, bytes, len);
-	tail[len] = 0x80;
-	memcpy(tail + tail_len - sizeof(bits), &bits, sizeof(bits));
-	for (size_t at = 0; at < tail_len; at += BLOCK_BYTES)
-		compress(state, tail + at);
-
+	sha_blocks(compress, state, data, len);
 	for (int i = 0; i < 5; i++)
 		state[i] = htobe32(state[i]);
 	memcpy(digest, state, SHA1_BYTES);

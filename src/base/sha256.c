@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define BLOCK_BYTES ((size_t)64)
+#include "base/sha_blocks.h"
 
 static const uint32_t round_constants[64] = {
 	0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4,
@@ -58,20 +58,8 @@ const char *sha256_hex(struct arena *arena, const void *data, size_t len)
 {
 	uint32_t state[8] = { 0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
 			      0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19 };
-	unsigned char tail[2 * BLOCK_BYTES] = { 0 };
-	const unsigned char *bytes = data;
-	uint64_t bits = htobe64((uint64_t)len * 8);
 
-	for (; len >= BLOCK_BYTES; len -= BLOCK_BYTES, bytes += BLOCK_BYTES)
-		compress(state, bytes);
-
-	size_t tail_len = len + 1 + sizeof(bits) > BLOCK_BYTES ? 2 * BLOCK_BYTES : BLOCK_BYTES;
-	if (len)
-		memcpy(tail, bytes, len);
-	tail[len] = 0x80;
-	memcpy(tail + tail_len - sizeof(bits), &bits, sizeof(bits));
-	for (size_t at = 0; at < tail_len; at += BLOCK_BYTES)
-		compress(state, tail + at);
+	sha_blocks(compress, state, data, len);
 
 	char *hex = arena_alloc(arena, 65);
 	for (size_t i = 0; i < 8; i++)

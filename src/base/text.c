@@ -41,6 +41,19 @@ strings text_split(struct arena *arena, const char *text, const char *separators
 	return parts;
 }
 
+static int hex_value(char digit)
+{
+	return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
+}
+
+int text_percent_byte(const char *text)
+{
+	if (text[0] != '%' || !isxdigit((unsigned char)text[1]) ||
+	    !isxdigit((unsigned char)text[2]))
+		return -1;
+	return hex_value(text[1]) * 16 + hex_value(text[2]);
+}
+
 bool text_to_u64(const char *text, uint64_t *value)
 {
 	uint64_t sum = 0;

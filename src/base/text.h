@@ -19,6 +19,8 @@ bool text_ends_with(const char *text, const char *suffix);
 char *text_trim_end(char *text);
 /* The non-empty runs of `text` between any of the `separators`. */
 strings text_split(struct arena *arena, const char *text, const char *separators);
+/* The byte that an escape such as %2F at the start of `text` stands for, or -1 for none. */
+int text_percent_byte(const char *text);
 /* Decimal digits only, without overflow. */
 bool text_to_u64(const char *text, uint64_t *value);
 

@@ -17,6 +17,7 @@
 #include <sanitizer/asan_interface.h>
 #endif
 
+#include "base/capabilities.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/self.h"
@@ -76,9 +77,7 @@ static int enter(const struct host *host, enum native_mapping mapping, int sock,
 		return keep_capabilities(err);
 	case NATIVE_UNMAPPED:
 		/* The last chance: exec takes the capability that this needs. */
-		for (unsigned long capability = 0;
-		     prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
-			capability++;
+		capabilities_empty_bounding_set();
 		return 0;
 	default:
 		return 0;

@@ -19,19 +19,6 @@ enum decoding {
 	DECODE_ALL,
 };
 
-static int hex_value(char digit)
-{
-	return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
-}
-
-/* The byte that the escape at `at` stands for, or -1 when there is none. */
-static int escaped_byte(const char *at)
-{
-	if (at[0] != '%' || !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
-		return -1;
-	return hex_value(at[1]) * 16 + hex_value(at[2]);
-}
-
 static bool stays_encoded(int byte, enum decoding decoding)
 {
 	if (decoding == DECODE_UNRESERVED)
@@ -44,7 +31,7 @@ static char *decode(struct arena *arena, const char *text, enum decoding decodin
 	autobuf struct buf out = { 0 };
 
 	while (*text) {
-		int byte = escaped_byte(text);
+		int byte = text_percent_byte(text);
 
 		if (byte <= 0)
 			buf_add_char(&out, *text);
@@ -78,7 +65,7 @@ static const char *find_fault(const char *target)
 	if (target[0] != '/')
 		return "the target is not a path";
 	for (const char *at = target; *at; at++) {
-		int byte = escaped_byte(at);
+		int byte = text_percent_byte(at);
 
 		if ((unsigned char)*at <= ' ' || *at == 0x7f || byte == 0 ||
 		    (at < query && byte > 0 && iscntrl(byte)))

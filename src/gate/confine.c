@@ -5,10 +5,10 @@
  */
 #include "gate/confine.h"
 
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/capabilities.h"
 #include "base/filter.h"
 #include "base/landlock.h"
 #include "base/scope.h"
@@ -76,13 +76,11 @@ static int confine_files(const struct gate_setup *setup, unsigned abi)
 
 int gate_confine(const struct gate_setup *setup, struct err *err)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	unsigned abi = landlock_abi();
 
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || (abi && confine_files(setup, abi) < 0))
 		return fail(err, errno, "confine the gate with Landlock");
-	if (syscall(SYS_capset, &header, none) < 0)
-		return fail(err, errno, "drop capabilities");
+	if (capabilities_drop(err) < 0)
+		return -1;
 	return load_filter(filter_gate, ARRAY_LEN(filter_gate), err);
 }

@@ -4,6 +4,7 @@
 #include <event2/event.h>
 
 #include "egress/decide.h"
+#include "egress/http.h"
 #include "wire/channel.h"
 #include "wire/gate.h"
 
@@ -16,9 +17,6 @@
 #define GATE_HEAD_MAX_TEXT "64 KiB"
 #define GATE_FLUSH_US 5000
 #define GATE_SWEEP_S 60
-
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
 
 struct gate {
 	struct event_base *base;

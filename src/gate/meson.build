@@ -2,7 +2,7 @@ subdir('inspect')
 
 # What needs no sockets, so that tests and fuzzers can link it.
 gate_parsers = declare_dependency(sources: files('dns.c', 'names.c', 'opening.c', 'proxy.c'),
-  dependencies: [egress_dep, dependency('libcrypto')])
+  dependencies: egress_dep)
 
 # libevent's callbacks have a fixed signature.
 gate_dep = declare_dependency(

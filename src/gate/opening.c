@@ -10,6 +10,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "egress/http.h"
 #include "gate/cursor.h"
 
 #define RECORD_HEADER_BYTES 5
@@ -126,7 +127,7 @@ static struct opening read_tls(struct arena *arena, const uint8_t *bytes, size_t
 
 static bool is_token(uint8_t byte)
 {
-	return isalnum(byte) || (byte && strchr("!#$%&'*+-.^_`|~", byte));
+	return byte && strchr(HTTP_TOKEN_BYTES, byte);
 }
 
 static bool ends_with_version(const uint8_t *line, size_t len)

@@ -1,9 +1,7 @@
 /* Reads the user's proxy variables as curl does. */
 #include "gate/proxy.h"
 
-#include <ctype.h>
-#include <openssl/evp.h>
-
+#include "base/base64.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -13,21 +11,15 @@ static const char *basic_authorization(struct arena *arena, const char *user_inf
 {
 	autobuf struct buf plain = { 0 };
 
-	for (const char *at = user_info; *at; at++) {
-		if (at[0] == '%' && isxdigit((unsigned char)at[1]) &&
-		    isxdigit((unsigned char)at[2])) {
-			buf_add_char(&plain, (char)strtol((char[]){ at[1], at[2], 0 }, NULL, 16));
-			at += 2;
-		} else {
-			buf_add_char(&plain, *at);
-		}
+	for (const char *at = user_info; *at;) {
+		int byte = text_percent_byte(at);
+
+		buf_add_char(&plain, (char)(byte < 0 ? *at : byte));
+		at += byte < 0 ? 1 : 3;
 	}
 	if (!strchr(user_info, ':'))
 		buf_add_char(&plain, ':');
-
-	unsigned char *encoded = arena_alloc(arena, 2 * plain.len + 4);
-	EVP_EncodeBlock(encoded, (const unsigned char *)plain.data, (int)plain.len);
-	return arena_printf(arena, "Basic %s", (const char *)encoded);
+	return arena_printf(arena, "Basic %s", base64_encode(arena, plain.data, plain.len));
 }
 
 /* Cuts HOST, HOST:PORT or [V6]:PORT in place. A bare IPv6 address has no port. */

@@ -52,9 +52,8 @@ static struct pipe *borrow(struct pipes *pipes)
 	return NULL;
 }
 
-void pump_release(struct pipes *pipes, struct pump *pump)
+void pump_release(struct pump *pump)
 {
-	(void)pipes;
 	if (!pump->pipe)
 		return;
 	/* Another connection must not get what is left in it. */
@@ -154,6 +153,6 @@ enum pump_state pump_move(struct pipes *pipes, struct pump *pump)
 					   : copy_step(pipes, pump);
 	}
 	if (!holds_bytes(pump))
-		pump_release(pipes, pump);
+		pump_release(pump);
 	return state;
 }

@@ -26,4 +26,4 @@ struct pipes *pipes_new(void);
 /* Moves a bounded amount, so that other connections get their turn. */
 enum pump_state pump_move(struct pipes *pipes, struct pump *pump);
 /* For a pump that is given up. */
-void pump_release(struct pipes *pipes, struct pump *pump);
+void pump_release(struct pump *pump);

@@ -25,8 +25,8 @@ static void leave(struct conn *conn)
 
 	conn_cancel(&tunnel->out.event);
 	conn_cancel(&tunnel->in.event);
-	pump_release(conn->gate->pipes, &tunnel->out.pump);
-	pump_release(conn->gate->pipes, &tunnel->in.pump);
+	pump_release(&tunnel->out.pump);
+	pump_release(&tunnel->in.pump);
 }
 
 /* A sender that is stuck in its write would never read the answer, nor learn of the end. */

@@ -3,10 +3,10 @@
 
 #include <grp.h>
 #include <limits.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "base/capabilities.h"
 #include "base/filter.h"
 #include "base/landlock.h"
 #include "base/scope.h"
@@ -16,8 +16,7 @@ int confine_system_calls(bool mapped, struct err *err)
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return fail(err, errno, "set no_new_privs");
 	/* Only those who hold capabilities may shrink the set; for the rest no_new_privs does. */
-	for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
-		capability++;
+	capabilities_empty_bounding_set();
 	/* An unmapped process cannot even set its ids to what they are, as make and strace do. */
 	if (!mapped && setresuid((uid_t)-1, getuid(), (uid_t)-1) < 0 && errno == EINVAL &&
 	    load_filter(filter_unmapped, ARRAY_LEN(filter_unmapped), err) < 0)
@@ -69,15 +68,9 @@ int confine_files(const struct sandbox_spec *spec, const int stdio[3], struct er
 
 int confine_identity(const struct sandbox_spec *spec, struct err *err)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
 	if (spec->isolate_user &&
 	    (setgroups(0, NULL) < 0 || setresgid(ISOLATED_ID, ISOLATED_ID, ISOLATED_ID) < 0 ||
 	     setresuid(ISOLATED_ID, ISOLATED_ID, ISOLATED_ID) < 0))
 		return fail(err, errno, "become uid %d", ISOLATED_ID);
-	/* The ambient set empties with these, and under no_new_privs uid 0 regains none by exec. */
-	if (syscall(SYS_capset, &header, none) < 0)
-		return fail(err, errno, "drop capabilities");
-	return 0;
+	return capabilities_drop(err);
 }

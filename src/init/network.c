@@ -124,7 +124,6 @@ void network_begin(struct sandbox_network *network, const struct sandbox_spec *s
 	*network = (struct sandbox_network){
 		.spec = spec,
 		.keeper = keeper,
-
 		.settings = open("/proc/sys/net", O_PATH | O_DIRECTORY | O_CLOEXEC),
 	};
 }

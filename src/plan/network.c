@@ -3,10 +3,10 @@
 #include <sys/un.h>
 
 #include "base/text.h"
+#include "egress/http.h"
 #include "plan/view.h"
 #include "wire/link.h"
 
-#define PLAIN_HTTP_PORT 80
 #define A_PROFILE "a profile (--profile none drops them)"
 #define GLOB_BYTES "*?[{\\"
 #define KNOWN_HOSTS_MAX_BYTES ((size_t)8 << 20)
@@ -127,7 +127,7 @@ static void add_openshell_endpoints(struct view *view)
 static void notice_plain_secret(struct view *view, const struct secret *secret)
 {
 	vec_each(target, &secret->targets)
-		if (target->ports.len != 1 || !target_has_port(target, PLAIN_HTTP_PORT))
+		if (target->ports.len != 1 || !target_has_port(target, HTTP_PORT))
 			return;
 	vec_push(view->arena, &view->plan->notices,
 		 arena_printf(view->arena,

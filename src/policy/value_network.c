@@ -1,11 +1,10 @@
 /* Checks the values of the network's options. The text is untrusted. */
 #include "base/text.h"
+#include "egress/http.h"
 #include "egress/rules.h"
 #include "policy/value.h"
 
 #define HEADER_LEN_MAX 128
-#define HTTP_TOKEN_BYTES \
-	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~"
 
 int value_allow(const char *text, uint64_t *number, struct err *err)
 {

@@ -58,16 +58,6 @@ static const char **text_of(struct egress_event *event, const struct text_field 
 	return (const char **)((char *)event + field->offset);
 }
 
-const char *event_kind_name(uint32_t kind)
-{
-	return kinds[kind];
-}
-
-const char *event_outcome_name(uint32_t outcome)
-{
-	return outcomes[outcome];
-}
-
 static const char *cut(struct arena *arena, const char *text)
 {
 	size_t len = 0;

@@ -7,9 +7,6 @@
 
 #define EVENT_TEXT_MAX_BYTES 512 /* of one text, as JSON */
 
-const char *event_kind_name(uint32_t kind);
-const char *event_outcome_name(uint32_t outcome);
-
 /* A copy whose texts are cut to EVENT_TEXT_MAX_BYTES, and are never NULL. */
 struct egress_event event_copy(struct arena *arena, const struct egress_event *event);
 /* Leaves out what does not apply. */

@@ -249,7 +249,7 @@ void body_flush(struct body *body)
 void body_release(struct body *body)
 {
 	if (body->pumping)
-		pump_release(body->pipes, &body->pump);
+		pump_release(&body->pump);
 	body->pumping = false;
 	if (body->chunks) {
 		buf_free(&body->chunks->name);

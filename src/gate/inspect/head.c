@@ -9,9 +9,8 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "egress/http.h"
 
-#define DIGITS "0123456789"
-#define TOKEN_BYTES DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&'*+-.^_`|~"
 #define BLANKS " \t"
 
 typedef VEC(char *) lines;
@@ -34,7 +33,7 @@ size_t head_find(struct buf *in, size_t *scanned)
 
 bool head_may_be_request(const struct buf *in)
 {
-	size_t len = strspn(buf_text(in), TOKEN_BYTES);
+	size_t len = strspn(buf_text(in), HTTP_TOKEN_BYTES);
 
 	return len == in->len || (len && in->data[len] == ' ');
 }
@@ -53,7 +52,7 @@ static bool has_control(const char *text)
 
 bool head_is_token(const char *text)
 {
-	return *text && !text[strspn(text, TOKEN_BYTES)];
+	return *text && !text[strspn(text, HTTP_TOKEN_BYTES)];
 }
 
 static char *trim(char *text)

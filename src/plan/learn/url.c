@@ -6,24 +6,15 @@
 #include "base/buf.h"
 #include "base/text.h"
 
-static int hex_value(char digit)
-{
-	return isdigit((unsigned char)digit) ? digit - '0'
-					     : tolower((unsigned char)digit) - 'a' + 10;
-}
-
 static const char *percent_decode(struct arena *arena, const char *text, const char *end)
 {
 	char *decoded = arena_alloc(arena, (size_t)(end - text) + 1), *out = decoded;
 
 	while (text < end) {
-		if (*text == '%' && end - text > 2 && isxdigit((unsigned char)text[1]) &&
-		    isxdigit((unsigned char)text[2])) {
-			*out++ = (char)(hex_value(text[1]) * 16 + hex_value(text[2]));
-			text += 3;
-		} else {
-			*out++ = *text++;
-		}
+		int byte = end - text > 2 ? text_percent_byte(text) : -1;
+
+		*out++ = (char)(byte < 0 ? *text : byte);
+		text += byte < 0 ? 1 : 3;
 	}
 	return decoded;
 }
