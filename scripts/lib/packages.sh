@@ -51,6 +51,8 @@ test     tool:less               less                      less                 
 test     tool:ssh                openssh-client            openssh-clients      openssh
 test     tool:rsync              rsync                     rsync                rsync
 test     tool:curl               curl                      curl                 curl
+test     tool:jq                 jq                        jq                   jq
+test     tool:socat              socat                     socat                socat
 test     tool:wget               wget                      wget                 wget
 test     tool:gh                 gh                        gh                   github-cli
 test     file:/etc/ssl/certs/*   ca-certificates           ca-certificates      ca-certificates

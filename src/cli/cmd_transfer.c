@@ -221,8 +221,8 @@ int cmd_download(const struct context *context, char **args)
 		"or the current directory. Links that lead out of the copy are left out, and a "
 		".git\n"
 		"that is there already is not changed.\n\nOptions:\n" COMMON_OPTIONS "\nExamples:\n"
-		"  hutch download box report.pdf\n"
-		"  hutch download box . result    The whole workspace, as the directory result\n",
+		"  hutch download box report.pdf ~/Documents\n"
+		"  hutch download box . ~/result    The whole workspace, as a new directory\n",
 		TAKES_QUIET,
 		download,
 	};

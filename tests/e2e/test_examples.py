@@ -1,123 +1,164 @@
-"""The documentation, held against the program and the tree: its command lines and its links."""
-import itertools
+"""Runs every example of the documentation, line by line on a terminal.
+
+Each starts on a fresh machine of reader.py. A line must succeed or, in a console block, print just
+what is shown there, where `...` stands for any text. The tables hold the exceptions.
+test_schema.py gives the examples of policies to `hutch policy check`.
+"""
+import contextlib
 import re
-import shlex
-from pathlib import Path
 
-PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
-# A synopsis, whose capitals stand for values; the name of an option; the header of a stored file.
-NO_EXAMPLE = re.compile(r"[A-Z]| --\S+$| 1$")
+import pytest
 
+import documented
+from documented import Step
+from reader import DOCKER_HUB, Reader
+from registry import Registry
 
-def commands_in(lines):
-    """The arguments of each `hutch` that these lines of shell would start."""
-    for line in lines:
-        if not re.search(r"\bhutch ", line):
-            continue
-        # Without a variable that is set for it, and without the remark in a second column.
-        bare = re.sub(r"^\w+=\$\(.*?\) |\s{2,}.*", "", line.strip())
-        lexer = shlex.shlex(bare, posix=True, punctuation_chars="|&>")
-        lexer.whitespace_split = True
-        for _, group in itertools.groupby(lexer, lambda word: word in ("|", "&&", ">")):
-            words = list(group)
-            if words[0] == "hutch":
-                yield words[1:]
+EXAMPLES = documented.examples()
+CTRL_C = "\x03"
 
+CANNOT_RUN = {
+    r"^scripts/(try|test)$": "installs packages and builds; tests/roots/fresh runs it",
+    r"^scripts/bench\b": "takes minutes, and a testbed of its own",
+    r"^(sudo )?apt-get ": "needs the distribution's archive",
+    r"^for deb in linux-\*\.deb;": "unpacks what apt-get would have downloaded",
+    r"^sudo .*/install-apparmor$": "needs AppArmor; test_apparmor.py runs it in a virtual machine",
+}
+STATUS = {r"^hutch guard -- 'git reset --hard'$": 1}
+# Lines that go on until their user ends them: the text to wait for, and the keys to press.
+LEFT_BY = {
+    r"^hutch run .* (ba)?sh$|^hutch shell |^ssh .*\.hutch$": ("$ ", "exit\n"),
+    r"^hutch forward ": ("until you interrupt this", CTRL_C),
+    r"^hutch logs -f$": ("allowed example.com", CTRL_C),
+}
 
-def lines_of_pages():
-    for page in PAGES:
-        text = page.read_text()
-        for language, block in FENCED.findall(text):
-            if language == "sh":
-                yield from block.splitlines()
-            elif language == "console":
-                yield from re.findall(r"^(?:host)?\$ (.*)", block, re.M)
-        for quoted in re.findall(r"`(hutch [a-z-]+ [^`\n]+)`", FENCED.sub("", text)):
-            if not NO_EXAMPLE.search(quoted):
-                yield quoted
-
-
-def lines_of_manual():
-    section = Path("man/hutch.1.scd").read_text().partition("# EXAMPLES")[2]
-    return re.findall(r"^\t?(hutch .*?)(?:\+\+)?$", section, re.M)
-
-
-def lines_of_help(user):
-    top = user.hutch("--help").stdout
-    names = re.findall(r"^  (\S+)", top.partition("Commands:")[2].partition("\n\n")[0], re.M)
-    for text in [top, *(user.hutch(name, "--help").stdout for name in names)]:
-        for examples in re.findall(r"^Examples?:\n((?:  .*\n)+)", text, re.M):
-            yield from examples.splitlines()
-
-
-class Parser:
-    """Has hutch read a command line, and start nothing."""
-
-    def __init__(self, user):
-        self.user = user
-        rows = re.findall(r"^ +(?:(-\w), )?(--[a-z-]+) [^ ]", user.hutch("run", "--help").stdout,
-                          re.M)
-        self.valued = {name for row in rows for name in row if name}
-
-    def end_of_options(self, words, start):
-        while start < len(words) and words[start].startswith("-") and words[start] != "--":
-            start += 2 if words[start] in self.valued else 1
-        return start
-
-    def complaint(self, words):
-        """hutch stops at --help, so that goes last. `policy show` also judges the values."""
-        start = {"run": 1, "create": 2, "exec": 2}.get(words[0])
-        end = self.end_of_options(words, start) if start else [*words, "--"].index("--")
-        trials = [[*words[:end], "--help"]]
-        if words[0] in ("run", "create"):
-            trials.append(["policy", "show", *words[start:end]])
-        results = [self.user.hutch(*trial) for trial in trials]
-        return "".join(result.stderr for result in results if result.returncode)
+DEV = "hutch create dev"
+BOX = "hutch create box"
+BUSY = """hutch create build --allow example.com
+          hutch exec build curl -s https://example.com
+          ! hutch exec build curl -s https://db.example.com:5432"""
+STAGED = """hutch run --review sh -ec 'mkdir -p .vscode
+                for file in src/main.c README.md .vscode/tasks.json; do echo {} >>$file; done'"""
+# What an example takes for granted.
+GIVEN = {
+    "agent-socket.md#asking-from-inside": BUSY,
+    "agent-socket.md#the-socket": "hutch create build",
+    "review.md#conflicts": """hutch run --review sh -c 'echo theirs | tee FILE README.md'
+                              echo mine >FILE""",
+    "ssh.md#ssh-and-editors": DEV,
+    "ssh.md#forwarding": DEV,
+    "ssh.md#editors": DEV,
+    "vm.md#the-kernel": """mkdir -p ~/kernel/boot ~/kernel/lib; rm ~/.config/hutch/policy.yaml
+                           cp "$KERNEL" ~/kernel/boot/vmlinuz-VERSION
+                           cp -r "${KERNEL%/*}/modules" ~/kernel/lib""",
+    "help-agent-config": f"{BOX} --agent-config ~/Documents",
+    "help-allow": BUSY,
+    "help-diff": STAGED,
+    "help-download": f"{BOX} --image alpine; hutch upload box .",
+    "help-edit": DEV,
+    "help-exec": BOX,
+    "help-forward": DEV,
+    "help-inside": "hutch create build",
+    "help-inspect": f"{DEV} --publish 3000",
+    "help-logs": BUSY,
+    "help-ls": f"{DEV}; hutch stop dev",
+    "help-rm": f"{DEV}; hutch create tools",
+    "help-ssh-config": BOX,
+    "help-start": f"{DEV} --secret API_TOKEN@api.example.com; hutch stop dev",
+    "help-stop": DEV,
+    "help-upload": f"{BOX} --image alpine; npm run build",
+    "help-why": BUSY,
+}
+# The same where the lines are alternatives, each of which uses it up.
+GIVEN_EACH_TIME = {"help-apply": STAGED, "help-undo": "hutch run claude"}
 
 
-def test_every_documented_command_line_is_understood(user):
-    user.write("ci.yaml", "")
-    parser = Parser(user)
-    commands = set()
-    for lines in [lines_of_pages(), lines_of_manual(), lines_of_help(user)]:
-        found = {tuple(words) for words in commands_in(lines)}
-        assert len(found) >= 10
-        commands |= found
-    assert not {words: text for words in commands if (text := parser.complaint(words))}
+def look_up(table, step, default=None):
+    return next((table[pattern] for pattern in table if re.search(pattern, step.command)), default)
 
 
-def test_a_wrong_one_would_not_be(user):
-    parser = Parser(user)
-    for line in ["hutch runs make", "hutch run -e A=1 --hidden .env make", "hutch diff --stats",
-                 "hutch run --memory lots make", "hutch create dev --profile nmp",
-                 "hutch exec dev --allow a.test make", "cat a.tar | hutch image load --all -"]:
-        [words] = commands_in([line])
-        assert parser.complaint(words), line
+def needs_of(steps):
+    commands = "\n".join(step.command for step in steps)
+    found = re.findall(r"(?:^|--driver )(podman|docker|vm|kubernetes)\b", commands, re.M)
+    return sorted(set(found))
 
 
-def anchors_of(page):
-    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.M)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+def as_param(name):
+    needs = needs_of(EXAMPLES[name])
+    return pytest.param(name, id="+".join([name, *needs]), marks=[pytest.mark.slow] * bool(needs))
 
 
-def test_every_link_leads_somewhere():
-    links = [(page, target) for page in PAGES
-             for target in re.findall(r"\]\(([^):]+)\)", page.read_text())]
-    assert links
-    for page, target in links:
-        path, _, anchor = target.partition("#")
-        file = page.parent / path if path else page
-        assert file.exists() and (not anchor or anchor in anchors_of(file)), f"{page}: {target}"
+def is_as_shown(screen, shown):
+    return re.fullmatch(".*".join(map(re.escape, shown.strip().split("..."))), screen.strip(), re.S)
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert not [page for page in PAGES[1:] if f"]({page})" not in readme]
+def follow(reader, step):
+    terminal = reader.type(step)
+    text, keys = look_up(LEFT_BY, step, ("", ""))
+    if keys:
+        terminal.expect(text)
+        terminal.send(keys)
+    status = terminal.wait()
+    screen = reader.screen(terminal)
+    print(f"$ {step.command}\n{screen}", end="")
+    if step.shown is not None:
+        assert is_as_shown(screen, step.shown), f"`{step.command}` prints something else"
+    elif keys != CTRL_C:
+        assert status == look_up(STATUS, step, 0), f"`{step.command}` ends with {status}"
 
 
-def test_the_architecture_names_every_folder():
-    section = Path("docs/architecture.md").read_text().partition("### Layers")[2]
-    cells = re.findall(r"^\| (.*?) \|", section.partition("\n## ")[0], re.M)
-    assert set(re.findall(r"`(\w+)`", " ".join(cells))) == {
-        folder.name for folder in Path("src").iterdir() if folder.is_dir()}
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    with contextlib.closing(Registry(tmp_path_factory.mktemp("storage"))) as server:
+        for name, image in DOCKER_HUB.items():
+            server.push(image, f"library/{name}")
+        yield server
+
+
+@pytest.fixture
+def reader(internet, user):
+    return Reader(user, internet)
+
+
+@pytest.mark.mapped
+@pytest.mark.parametrize("name", [as_param(name) for name, steps in EXAMPLES.items()
+                                  if not all(look_up(CANNOT_RUN, step) for step in steps)])
+def test_example(request, reader, registry, name):
+    reader.add_docker_hub(registry)
+    adders = {"podman": reader.add_podman, "docker": reader.add_docker, "vm": reader.add_vm,
+              "kubernetes": lambda: reader.add_kubernetes(request.getfixturevalue("cluster"))}
+    for need in needs_of(EXAMPLES[name]):
+        adders[need]()
+    if name in GIVEN:
+        reader.user.host(GIVEN[name])
+    for step in EXAMPLES[name]:
+        if name in GIVEN_EACH_TIME:
+            reader.user.host(GIVEN_EACH_TIME[name])
+        if not look_up(CANNOT_RUN, step):
+            follow(reader, step)
+
+
+@pytest.mark.parametrize("step", [
+    Step("hutch runs make | cat"),
+    Step("hutch run ./deploy"),
+    Step("hutch doctor --json | jq .no_such_key"),
+    Step("hutch run echo one two", shown="one\n"),
+    Step("hutch run echo one", shown=""),
+], ids=lambda step: step.command)
+def test_a_wrong_one_fails(reader, step):
+    with pytest.raises(AssertionError, match="prints something else|ends with"):
+        follow(reader, step)
+
+
+def test_the_tables_hold_nothing_stale():
+    assert {*GIVEN, *GIVEN_EACH_TIME} <= set(EXAMPLES)
+    commands = [step.command for steps in EXAMPLES.values() for step in steps]
+    for pattern in [*CANNOT_RUN, *STATUS, *LEFT_BY]:
+        assert any(re.search(pattern, command) for command in commands), pattern
+
+
+def test_none_hides_in_another_kind_of_block():
+    """Those may hold a synopsis, which has capitals."""
+    for place, language, text in documented.blocks():
+        if language not in ("sh", "console"):
+            assert not re.findall(r"^(?:\w*\$|sudo|hutch) [^A-Z\n]*$", text, re.M), place

@@ -1,11 +1,12 @@
 """The JSON Schema of policy files, held against hutch's own reading of them."""
 import json
-import re
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
+
+from documented import policies
 
 SHARE = Path("/opt/hutch/share/hutch")
 ENDPOINT = "network_policies: {a: {binaries: {path: /a}, endpoints: [{host: a.test, port: 1, %s}]}}"
@@ -19,9 +20,7 @@ def schema():
 
 
 def test_every_profile_and_documented_policy_is_valid(schema, user):
-    documented = [text for page in Path("docs").glob("*.md")
-                  for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)
-                  if "apiVersion:" not in text]
+    documented = policies()
     profiles = [path.read_text() for path in SHARE.glob("profiles/*.yaml")]
     assert documented and profiles
     for text in documented + profiles:
