@@ -85,7 +85,6 @@ class Reader:
         for top, files in (user.repo, PROJECT), (user.home, HOME):
             for path, text in files.items():
                 user.write(top / path, text, 0o755 if text.startswith("#!") else 0o644)
-        user.host("git add . && git commit -qm second")
         user.env.update(TOKENS, PATH=f"{user.home}/bin:{user.env['PATH']}",
                         SSL_CERT_FILE=internet.ca_file)
         host = internet.host()

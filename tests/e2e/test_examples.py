@@ -77,15 +77,19 @@ def look_up(table, step, default=None):
     return next((table[pattern] for pattern in table if re.search(pattern, step.command)), default)
 
 
-def needs_of(steps):
-    commands = "\n".join(step.command for step in steps)
-    found = re.findall(r"(?:^|--driver )(podman|docker|vm|kubernetes)\b", commands, re.M)
+def commands_of(name):
+    return "\n".join([GIVEN.get(name, ""), *(step.command for step in EXAMPLES[name])])
+
+
+def drivers_of(name):
+    found = re.findall(r"(?:^|--driver )(podman|docker|vm|kubernetes)\b", commands_of(name), re.M)
     return sorted(set(found))
 
 
 def as_param(name):
-    needs = needs_of(EXAMPLES[name])
-    return pytest.param(name, id="+".join([name, *needs]), marks=[pytest.mark.slow] * bool(needs))
+    drivers = drivers_of(name)
+    return pytest.param(name, id="+".join([name, *drivers]),
+                        marks=[pytest.mark.slow] if drivers else [])
 
 
 def is_as_shown(screen, shown):
@@ -123,12 +127,13 @@ def reader(internet, user):
 @pytest.mark.mapped
 @pytest.mark.parametrize("name", [as_param(name) for name, steps in EXAMPLES.items()
                                   if not all(look_up(CANNOT_RUN, step) for step in steps)])
-def test_example(request, reader, registry, name):
-    reader.add_docker_hub(registry)
+def test_example(request, reader, name):
     adders = {"podman": reader.add_podman, "docker": reader.add_docker, "vm": reader.add_vm,
               "kubernetes": lambda: reader.add_kubernetes(request.getfixturevalue("cluster"))}
-    for need in needs_of(EXAMPLES[name]):
-        adders[need]()
+    for driver in drivers_of(name):
+        adders[driver]()
+    if "image" in commands_of(name):
+        reader.add_docker_hub(request.getfixturevalue("registry"))
     if name in GIVEN:
         reader.user.host(GIVEN[name])
     for step in EXAMPLES[name]:
@@ -141,7 +146,7 @@ def test_example(request, reader, registry, name):
 @pytest.mark.parametrize("step", [
     Step("hutch runs make | cat"),
     Step("hutch run ./deploy"),
-    Step("hutch doctor --json | jq .no_such_key"),
+    Step("hutch ls --json | jq '.[0].name'"),
     Step("hutch run echo one two", shown="one\n"),
     Step("hutch run echo one", shown=""),
 ], ids=lambda step: step.command)
