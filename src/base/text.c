@@ -58,6 +58,29 @@ static int hex_value(char digit)
 	return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
 }
 
+const char *text_join(struct arena *arena, const strings *words, const char *separator)
+{
+	autobuf struct buf text = { 0 };
+
+	vec_each(word, words) {
+		if (word != words->items)
+			buf_add_text(&text, separator);
+		buf_add_text(&text, *word);
+	}
+	return arena_strdup(arena, buf_text(&text));
+}
+
+const char *text_enumerate(struct arena *arena, const strings *words, const char *conjunction)
+{
+	strings but_last = *words;
+
+	if (words->len < 2)
+		return text_join(arena, words, "");
+	but_last.len--;
+	return arena_printf(arena, "%s %s %s", text_join(arena, &but_last, ", "), conjunction,
+			    words->items[but_last.len]);
+}
+
 int text_percent_byte(const char *text)
 {
 	if (text[0] != '%' || !isxdigit((unsigned char)text[1]) ||

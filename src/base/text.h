@@ -22,6 +22,9 @@ char *text_trim_end(char *text);
 const char *text_shorten(struct arena *arena, const char *text, size_t max_bytes);
 /* The non-empty runs of `text` between any of the `separators`. */
 strings text_split(struct arena *arena, const char *text, const char *separators);
+const char *text_join(struct arena *arena, const strings *words, const char *separator);
+/* As in a sentence: "a, b or c", where `conjunction` is "or". */
+const char *text_enumerate(struct arena *arena, const strings *words, const char *conjunction);
 /* The byte that an escape such as %2F at the start of `text` stands for, or -1 for none. */
 int text_percent_byte(const char *text);
 /* Decimal digits only, without overflow. */

@@ -41,19 +41,20 @@ static const struct flag *find_flag(struct arena *arena, const char *word, unsig
 {
 	const char *name = arena_copy(arena, word, strcspn(word, "="));
 	const char *key = text_after(name, "--");
-	autobuf struct buf known = { 0 };
+	strings known = { 0 };
 
 	array_each(flag, flags) {
 		if (flag->needs & ~takes)
 			continue;
 		if (text_equal(name, flag->name) || text_equal(name, flag->letter))
 			return flag;
-		buf_printf(&known, "%s%s", known.len ? ", " : "", flag->name);
+		vec_push(arena, &known, flag->name);
 	}
 	if ((takes & TAKES_ALLOW) && key && option_find(NULL, key))
 		err_set(err, 0, "%s needs a new run: give it to `hutch run`", name);
 	else
-		err_set(err, 0, "unknown option '%.100s'; the options are %s", name, known.data);
+		err_set(err, 0, "unknown option '%.100s'; the options are %s", name,
+			text_join(arena, &known, ", "));
 	return NULL;
 }
 
@@ -78,9 +79,11 @@ static int read_option(struct arena *arena, char **words, unsigned takes, struct
 	return equals ? 1 : 2;
 }
 
-int arguments_read(struct arena *arena, char **args, unsigned takes, struct arguments *out,
+int arguments_read(const struct context *context, char **args, struct arguments *out,
 		   struct err *err)
 {
+	struct arena *arena = context->arena;
+	unsigned takes = context->grammar->takes;
 	bool options = true;
 
 	*out = (struct arguments){ 0 };
@@ -104,6 +107,11 @@ int arguments_read(struct arena *arena, char **args, unsigned takes, struct argu
 	return 0;
 }
 
+bool arguments_is_help(const char *word)
+{
+	return text_equal(word, "--help") || text_equal(word, "-h");
+}
+
 const char *arguments_optional_name(const struct arguments *arguments, struct err *err)
 {
 	const strings *operands = &arguments->operands;
@@ -118,22 +126,37 @@ const char *arguments_optional_name(const struct arguments *arguments, struct er
 	return name_check(operands->items[0], err) < 0 ? NULL : operands->items[0];
 }
 
-flag_outlines arguments_outline(struct arena *arena, unsigned takes)
+flag_outlines arguments_outline(struct arena *arena, const struct grammar *grammar)
 {
 	flag_outlines taken = { 0 };
 
 	array_each(flag, flags)
-		if (!(flag->needs & ~takes))
+		if (!(flag->needs & ~grammar->takes) && grammar_lists(grammar, flag->name + 2))
 			vec_push(arena, &taken,
 				 (struct flag_outline){ flag->name, flag->letter, flag->argument,
 							NULL });
 	return taken;
 }
 
-int arguments_refuse(const char *command, const struct err *err)
+int arguments_refuse(const struct context *context, const struct err *err)
 {
-	say("%s (see `hutch %s --help`)", err->text, command);
+	say("%s (see `hutch %s --help`)", err->text, context->command->name);
 	return STATUS_USAGE;
+}
+
+int arguments_refuse_verb(const struct context *context, const char *word)
+{
+	const char *name = context->command->name;
+	strings verbs = command_verbs(context->arena, context->command);
+	struct err err;
+
+	if (word)
+		err_set(&err, 0, "unknown command '%s %.100s'; the nearest is %s", name, word,
+			text_nearest(word, &verbs));
+	else
+		err_set(&err, 0, "%s needs one of %s", name,
+			text_enumerate(context->arena, &verbs, "and"));
+	return arguments_refuse(context, &err);
 }
 
 int command_failed(const struct err *err)

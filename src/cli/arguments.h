@@ -1,8 +1,7 @@
 /* The arguments of the subcommands that act on a sandbox, where options may come anywhere. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/err.h"
+#include "cli/commands.h"
 
 /* What a subcommand takes besides --json and --help. */
 enum {
@@ -28,8 +27,10 @@ struct arguments {
 	bool json, help, follow, save, quiet, all, install, block_only, wrap, stat, list;
 };
 
-int arguments_read(struct arena *arena, char **args, unsigned takes, struct arguments *out,
+/* Takes the flags of the context's grammar. */
+int arguments_read(const struct context *context, char **args, struct arguments *out,
 		   struct err *err);
+bool arguments_is_help(const char *word);
 /* For a subcommand whose one operand is an optional NAME. Gives "." for none, NULL on failure. */
 const char *arguments_optional_name(const struct arguments *arguments, struct err *err);
 
@@ -40,10 +41,12 @@ struct flag_outline {
 
 typedef VEC(struct flag_outline) flag_outlines;
 
-flag_outlines arguments_outline(struct arena *arena, unsigned takes);
+flag_outlines arguments_outline(struct arena *arena, const struct grammar *grammar);
 
 /* These say what is wrong, and give the exit status. */
-int arguments_refuse(const char *command, const struct err *err);
+int arguments_refuse(const struct context *context, const struct err *err);
+/* For a subcommand with verbs, when `word`, which may be NULL, is none of them. */
+int arguments_refuse_verb(const struct context *context, const char *word);
 int command_failed(const struct err *err);
 /* With --json, also prints a line that has the "error". */
 int arguments_failed(const struct arguments *arguments, const struct err *err);

@@ -9,14 +9,14 @@
 #include "sandbox/definition.h"
 #include "sandbox/state.h"
 
-int changes_read_request(const struct context *context, char **args, unsigned takes,
+int changes_read_request(const struct context *context, char **args,
 			 struct changes_request *request, struct err *err)
 {
 	struct arena *arena = context->arena;
 	struct arguments *arguments = &request->arguments;
 
 	*request = (struct changes_request){ 0 };
-	if (arguments_read(arena, args, takes | TAKES_PATHS, arguments, err) < 0)
+	if (arguments_read(context, args, arguments, err) < 0)
 		return -1;
 	if (arguments->help)
 		return 0;

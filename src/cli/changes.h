@@ -16,7 +16,7 @@ struct changes_request {
 };
 
 /* Reads `[NAME] [OPTIONS] [-- PATH...]`. A failure is one of usage, for arguments_refuse(). */
-int changes_read_request(const struct context *context, char **args, unsigned takes,
+int changes_read_request(const struct context *context, char **args,
 			 struct changes_request *request, struct err *err);
 /*
  * Opens and locks the store that the request is about: that of the sandbox or run with its name,

@@ -129,12 +129,12 @@ int cmd_agent_config(const struct context *context, char **args)
 	struct arguments arguments;
 	struct err err;
 
-	if (arguments_read(context->arena, args, 0, &arguments, &err) < 0)
-		return arguments_refuse("agent-config", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help)
 		return print_help();
 	if (check_operands(&arguments.operands, &err) < 0)
-		return arguments_refuse("agent-config", &err);
+		return arguments_refuse(context, &err);
 
 	const char *dir = path_expand(context->arena, context->host.home, context->host.cwd,
 				      arguments.operands.items[1]);

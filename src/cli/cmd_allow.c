@@ -373,19 +373,18 @@ static int say_failure(const struct order *order, const struct err *err)
 static int change_rules(const struct context *context, char **args, bool grants)
 {
 	struct order order = { .context = context,
-			       .verb = grants ? "allow" : "revoke",
+			       .verb = context->command->name,
 			       .grants = grants,
 			       .sandbox = NAMED_NONE,
 			       .saved.dir = -1 };
-	unsigned takes = TAKES_SAVE | TAKES_HOST_PORT | (grants ? TAKES_ALLOW : 0);
 	struct err err;
 
-	if (arguments_read(context->arena, args, takes, &order.arguments, &err) < 0)
-		return arguments_refuse(order.verb, &err);
+	if (arguments_read(context, args, &order.arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (order.arguments.help)
 		return print_help();
 	if (read_items(&order, &err) < 0)
-		return arguments_refuse(order.verb, &err);
+		return arguments_refuse(context, &err);
 
 	int result = carry_out(&order, &err);
 	saved_close(&order.saved);

@@ -117,8 +117,8 @@ int cmd_apply(const struct context *context, char **args)
 	struct store store;
 	struct err err;
 
-	if (changes_read_request(context, args, 0, &request, &err) < 0)
-		return arguments_refuse("apply", &err);
+	if (changes_read_request(context, args, &request, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (request.arguments.help) {
 		fputs(help, stdout);
 		return 0;

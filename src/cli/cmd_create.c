@@ -1,4 +1,6 @@
 /* hutch create: makes a named sandbox, and returns once it is ready. */
+#include <stdio.h>
+
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/dry_run.h"
@@ -14,7 +16,7 @@ static const char *const refused[][2] = {
 	{ "reuse", "it is for `hutch run`; `hutch exec` joins a named sandbox" },
 };
 
-static int print_help(void)
+static int print_help(const struct grammar *grammar)
 {
 	puts("Usage: hutch create NAME [OPTIONS]\n"
 	     "\n"
@@ -24,7 +26,7 @@ static int print_help(void)
 	     "for each command, and --json prints what `hutch inspect --json` would.\n"
 	     "\n"
 	     "Options:");
-	settings_print_options(stdout, OPTION_FLAG, "name report reuse json");
+	settings_print_options(grammar, "json");
 	puts("\nExamples:\n"
 	     "  hutch create dev --profile npm --publish 3000\n"
 	     "  hutch create tools --image debian:12 --here\n"
@@ -101,12 +103,12 @@ int cmd_create(const struct context *context, char **args)
 	if (read_line(context->arena, args, &args, &err) < 0)
 		return podman_first(context, NULL, args, LINE_HAS_NAME, &err)
 			       ? command_failed(&err)
-			       : arguments_refuse("create", &err);
+			       : arguments_refuse(context, &err);
 
 	int result = settings_load_without_command(context, args, &settings, &err);
 	const struct policy *loaded = result == 0 ? &settings.policy : NULL;
 	if (result == 0 && settings.help)
-		return print_help();
+		return print_help(context->grammar);
 	if (result == 0 && settings.policy.dry_run)
 		result = dry_run(context, &settings, true, &err);
 	else if (result == 0)

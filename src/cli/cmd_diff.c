@@ -184,8 +184,8 @@ int cmd_diff(const struct context *context, char **args)
 	struct changes_request request;
 	struct err err;
 
-	if (changes_read_request(context, args, TAKES_STAT, &request, &err) < 0)
-		return arguments_refuse("diff", &err);
+	if (changes_read_request(context, args, &request, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (request.arguments.help)
 		return print_help();
 

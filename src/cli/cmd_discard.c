@@ -175,8 +175,8 @@ int cmd_discard(const struct context *context, char **args)
 	struct store store;
 	struct err err, unused;
 
-	if (changes_read_request(context, args, 0, &request, &err) < 0)
-		return arguments_refuse("discard", &err);
+	if (changes_read_request(context, args, &request, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (request.arguments.help) {
 		fputs(help, stdout);
 		return 0;

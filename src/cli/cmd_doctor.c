@@ -256,28 +256,26 @@ static void print_text(const struct context *context, const struct diagnosis *di
 int cmd_doctor(const struct context *context, char **args)
 {
 	struct diagnosis diagnosis = { 0 };
-	bool json = false;
+	struct arguments arguments;
 	struct err err;
 
 	if (args[0] && text_equal(args[0], DOCTOR_INSIDE))
 		return doctor_inside(args + 1);
-	for (char **word = args; *word; word++) {
-		if (text_equal(*word, "--help") || text_equal(*word, "-h")) {
-			print_help();
-			return 0;
-		}
-		if (!text_equal(*word, "--json")) {
-			err_set(&err, 0,
-				"argument %td: unknown option '%.100s'; the only one is --json",
-				word - args + 1, *word);
-			return arguments_refuse("doctor", &err);
-		}
-		json = true;
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
+	if (arguments.help) {
+		print_help();
+		return 0;
+	}
+	if (arguments.operands.len) {
+		err_set(&err, 0, "doctor takes no operand, found '%.100s'",
+			arguments.operands.items[0]);
+		return arguments_refuse(context, &err);
 	}
 	if (diagnose(context, &diagnosis, &err) < 0)
 		diagnosis.error = err.text;
 	diagnosis.engines = doctor_find_engines(context);
 	diagnosis.vm = doctor_find_vm(context);
-	(json ? print_json : print_text)(context, &diagnosis);
+	(arguments.json ? print_json : print_text)(context, &diagnosis);
 	return diagnosis.error ? STATUS_FAILED : 0;
 }

@@ -167,8 +167,8 @@ int cmd_edit(const struct context *context, char **args)
 	const char *asked = NULL;
 	struct err err;
 
-	if (arguments_read(context->arena, args, TAKES_EDITOR, &arguments, &err) < 0)
-		return arguments_refuse("edit", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help)
 		return print_help();
 	vec_each(word, &arguments.editors) {
@@ -176,12 +176,12 @@ int cmd_edit(const struct context *context, char **args)
 		if (asked)
 			continue;
 		err_set(&err, 0, "--editor: expected " EDITOR_NAMES ", found '%.100s'", *word);
-		return arguments_refuse("edit", &err);
+		return arguments_refuse(context, &err);
 	}
 
 	const char *name = arguments_optional_name(&arguments, &err);
 	if (!name)
-		return arguments_refuse("edit", &err);
+		return arguments_refuse(context, &err);
 	if (name_resolve(context, name, CHOOSE_LASTING_RUNNING, &sandbox, &err) <= 0 ||
 	    edit(context, sandbox.name, asked, arguments.json, &err) < 0)
 		return arguments_failed(&arguments, &err);

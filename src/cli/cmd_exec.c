@@ -1,4 +1,5 @@
 /* hutch exec and hutch shell: one command in a named sandbox. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -19,7 +20,7 @@ struct invocation {
 	bool is_shell;
 };
 
-static void print_exec_help(void)
+static void print_exec_help(const struct grammar *grammar)
 {
 	puts("Usage: hutch exec NAME [OPTIONS] [--] CMD [ARG...]\n\n"
 	     "Runs CMD in a sandbox that `hutch create` has made. What it leaves in the "
@@ -28,20 +29,20 @@ static void print_exec_help(void)
 	     "up,\n"
 	     "all that CMD started is ended. The NAME . stands for this workspace's sandbox.\n\n"
 	     "Options:");
-	settings_print_options(stdout, OPTION_EXEC, "");
+	settings_print_options(grammar, NULL);
 	puts("\nThe exit status is as for `hutch run`.\n\nExamples:\n"
 	     "  hutch exec box make test\n"
 	     "  hutch exec box -w src -e CI=1 --timeout 5m npm test\n"
 	     "  hutch exec box --detach sh -c 'npm run dev >/tmp/dev.log 2>&1'");
 }
 
-static void print_shell_help(void)
+static void print_shell_help(const struct grammar *grammar)
 {
 	puts("Usage: hutch shell [NAME] [OPTIONS]\n\n"
 	     "Runs the sandbox's $SHELL, else bash, else sh, and exits as that does. Without a "
 	     "NAME\n"
 	     "it is this workspace's sandbox.\n\nOptions:");
-	settings_print_options(stdout, OPTION_EXEC, "detach");
+	settings_print_options(grammar, NULL);
 }
 
 static bool wants_help(const struct invocation *self)
@@ -120,7 +121,7 @@ static int join(const struct context *context, char **args, bool is_shell)
 		return outcome_of(&errand, &err);
 	}
 	if (wants_help(&self)) {
-		(is_shell ? print_shell_help : print_exec_help)();
+		(is_shell ? print_shell_help : print_exec_help)(context->grammar);
 		return 0;
 	}
 	errand.name = self.name;

@@ -65,12 +65,12 @@ int cmd_forward(const struct context *context, char **args)
 	struct port_pair ports;
 	struct err err;
 
-	if (arguments_read(context->arena, args, 0, &arguments, &err) < 0)
-		return arguments_refuse("forward", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help)
 		return print_help();
 	if (read_operands(&arguments.operands, &ports, &err) < 0)
-		return arguments_refuse("forward", &err);
+		return arguments_refuse(context, &err);
 	if (name_resolve(context, arguments.operands.items[0], CHOOSE_SOLE_RUNNING, &sandbox,
 			 &err) <= 0) {
 		int status = arguments_failed(&arguments, &err);

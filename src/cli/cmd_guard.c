@@ -173,14 +173,14 @@ int cmd_guard(const struct context *context, char **args)
 	struct err err;
 
 	for (; *args && **args == '-' && !has_dashes; args++) {
-		if (text_equal(*args, "--help") || text_equal(*args, "-h")) {
+		if (arguments_is_help(*args)) {
 			print_help();
 			return 0;
 		}
 		has_dashes = text_equal(*args, "--");
 		if (!has_dashes && !text_equal(*args, "--json")) {
-			err_set(&err, 0, "unknown option %s; a command follows --", *args);
-			return arguments_refuse("guard", &err);
+			err_set(&err, 0, "unknown option '%.100s'; a command follows --", *args);
+			return arguments_refuse(context, &err);
 		}
 		json |= !has_dashes;
 	}
@@ -188,7 +188,7 @@ int cmd_guard(const struct context *context, char **args)
 		return explain(context, &memory, args, json);
 	if (has_dashes) {
 		err_set(&err, 0, "no command follows --");
-		return arguments_refuse("guard", &err);
+		return arguments_refuse(context, &err);
 	}
 	serve_lines(context, &memory);
 	return 0;

@@ -7,34 +7,41 @@
 #include "cli/say.h"
 #include "hook/install.h"
 
-#define AGENTS "claude, codex, gemini, cursor or hermes"
-
 struct hook_arguments {
 	struct arguments common;
 	const struct hook_agent *agent;
 	const char *verb; /* NULL for the hook itself */
 };
 
-static void print_help(void)
+static const char *agent_names(struct arena *arena)
 {
-	puts("Usage: hutch hook install AGENT [--block-only | --wrap] [--json]\n"
-	     "       hutch hook uninstall AGENT [--json]\n"
-	     "       hutch hook AGENT [--block-only]\n\n"
-	     "Has each shell command of an agent on the host blocked with a reason, or run in a\n"
-	     "sandbox. The agent's own file tools are not covered; `hutch run AGENT` covers all.\n"
-	     "AGENT is " AGENTS ". The last form is what the agent runs.\n\n"
-	     "Options:\n"
-	     "  --block-only  Apply the rules, and sandbox nothing; the default for cursor and\n"
-	     "                hermes, whose own rules may not match a rewritten command\n"
-	     "  --wrap        Sandbox their commands too\n"
-	     "  --json        Print JSON\n\n"
-	     "Examples:\n"
-	     "  hutch hook install claude\n"
-	     "  hutch hook install codex --block-only\n"
-	     "  hutch hook uninstall claude");
+	strings names = hook_agent_names(arena);
+
+	return text_enumerate(arena, &names, "or");
 }
 
-static int read_operands(struct hook_arguments *out, struct err *err)
+static void print_help(struct arena *arena)
+{
+	printf("Usage: hutch hook install AGENT [--block-only | --wrap] [--json]\n"
+	       "       hutch hook uninstall AGENT [--json]\n"
+	       "       hutch hook AGENT [--block-only]\n\n"
+	       "Has each shell command of an agent on the host blocked with a reason, or run in a\n"
+	       "sandbox. The agent's own file tools are not covered; `hutch run AGENT` covers "
+	       "all.\n"
+	       "AGENT is %s. The last form is what the agent runs.\n\n"
+	       "Options:\n"
+	       "  --block-only  Apply the rules, and sandbox nothing; the default for cursor and\n"
+	       "                hermes, whose own rules may not match a rewritten command\n"
+	       "  --wrap        Sandbox their commands too\n"
+	       "  --json        Print JSON\n\n"
+	       "Examples:\n"
+	       "  hutch hook install claude\n"
+	       "  hutch hook install codex --block-only\n"
+	       "  hutch hook uninstall claude\n",
+	       agent_names(arena));
+}
+
+static int read_operands(struct arena *arena, struct hook_arguments *out, struct err *err)
 {
 	const strings *operands = &out->common.operands;
 	size_t at = 0;
@@ -43,22 +50,23 @@ static int read_operands(struct hook_arguments *out, struct err *err)
 			      text_equal(operands->items[0], "uninstall")))
 		out->verb = operands->items[at++];
 	if (operands->len != at + 1)
-		return fail(err, 0, "expected one AGENT: " AGENTS);
+		return fail(err, 0, "expected one AGENT: %s", agent_names(arena));
 	out->agent = hook_agent_find(operands->items[at]);
 	if (!out->agent)
-		return fail(err, 0, "unknown agent '%.100s'; choose " AGENTS, operands->items[at]);
+		return fail(err, 0, "unknown agent '%.100s'; choose %s", operands->items[at],
+			    agent_names(arena));
 	if (out->common.block_only && out->common.wrap)
 		return fail(err, 0, "give either --block-only or --wrap");
 	return 0;
 }
 
-static int read_arguments(struct arena *arena, char **args, struct hook_arguments *out,
+static int read_arguments(const struct context *context, char **args, struct hook_arguments *out,
 			  struct err *err)
 {
 	*out = (struct hook_arguments){ 0 };
-	if (arguments_read(arena, args, TAKES_WRAP, &out->common, err) < 0)
+	if (arguments_read(context, args, &out->common, err) < 0)
 		return -1;
-	return out->common.help ? 0 : read_operands(out, err);
+	return out->common.help ? 0 : read_operands(context->arena, out, err);
 }
 
 static void tell(const struct hook_installation *job)
@@ -116,10 +124,10 @@ int cmd_hook(const struct context *context, char **args)
 		return hook_serve_shell(context, args[1]);
 	if (args[0] && text_equal(args[0], "from") && args[1] && args[2] && args[3])
 		return hook_serve_from(context, args[1], args + 2);
-	if (read_arguments(context->arena, args, &arguments, &err) < 0)
-		return arguments_refuse("hook", &err);
+	if (read_arguments(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.common.help) {
-		print_help();
+		print_help(context->arena);
 		return 0;
 	}
 	return arguments.verb ? install(context, &arguments)

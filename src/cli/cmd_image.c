@@ -290,9 +290,8 @@ static const struct verb {
 		   struct err *err);
 	const char *operand; /* NULL where it takes none */
 	bool repeats;
-	unsigned takes;
 } verbs[] = {
-	{ "pull", image_pull_verb, "REF", .takes = TAKES_QUIET },
+	{ "pull", image_pull_verb, .operand = "REF" },
 	{ "load", image_load_verb, .operand = "FILE" },
 	{ "ls", .run = image_ls_verb },
 	{ "rm", image_rm_verb, "REF", .repeats = true },
@@ -317,31 +316,21 @@ static int run_verb(const struct context *context, const struct verb *verb, char
 	struct arguments arguments;
 	struct err err;
 
-	if (arguments_read(context->arena, args, verb->takes, &arguments, &err) < 0)
-		return arguments_refuse("image", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help)
 		return print_help();
 	if (check_operands(verb, &arguments.operands, &err) < 0)
-		return arguments_refuse("image", &err);
+		return arguments_refuse(context, &err);
 	return verb->run(context, &arguments, &err) < 0 ? arguments_failed(&arguments, &err) : 0;
 }
 
 int cmd_image(const struct context *context, char **args)
 {
-	strings names = { 0 };
-	struct err err;
-
-	if (args[0] && (text_equal(args[0], "--help") || text_equal(args[0], "-h")))
+	if (args[0] && arguments_is_help(args[0]))
 		return print_help();
-	array_each(verb, verbs) {
+	array_each(verb, verbs)
 		if (args[0] && text_equal(verb->name, args[0]))
 			return run_verb(context, verb, args + 1);
-		vec_push(context->arena, &names, verb->name);
-	}
-	if (args[0])
-		err_set(&err, 0, "unknown command 'image %.100s'; the nearest is %s", args[0],
-			text_nearest(args[0], &names));
-	else
-		err_set(&err, 0, "image needs one of pull, load, ls, rm and prune");
-	return arguments_refuse("image", &err);
+	return arguments_refuse_verb(context, args[0]);
 }

@@ -115,14 +115,14 @@ int cmd_inspect(const struct context *context, char **args)
 	struct arguments arguments;
 	struct err err;
 
-	if (arguments_read(context->arena, args, 0, &arguments, &err) < 0)
-		return arguments_refuse("inspect", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help)
 		return print_help();
 
 	const char *name = arguments_optional_name(&arguments, &err);
 	if (!name)
-		return arguments_refuse("inspect", &err);
+		return arguments_refuse(context, &err);
 	lifecycle_sweep(context);
 	if (name_resolve(context, name, CHOOSE_PRESENT, &sandbox, &err) <= 0)
 		return arguments_failed(&arguments, &err);

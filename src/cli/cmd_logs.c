@@ -107,14 +107,14 @@ int cmd_logs(const struct context *context, char **args)
 	struct arguments arguments;
 	struct err err;
 
-	if (arguments_read(context->arena, args, TAKES_FOLLOW, &arguments, &err) < 0)
-		return arguments_refuse("logs", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help)
 		return print_help();
 
 	const char *name = arguments_optional_name(&arguments, &err);
 	if (!name)
-		return arguments_refuse("logs", &err);
+		return arguments_refuse(context, &err);
 	if (name_resolve(context, name, CHOOSE_NEWEST, &sandbox, &err) <= 0)
 		return arguments_failed(&arguments, &err);
 	if (text_equal(name, NAME_HERE) && isatty(STDERR_FILENO))

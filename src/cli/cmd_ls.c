@@ -86,20 +86,20 @@ int cmd_ls(const struct context *context, char **args)
 	struct arguments arguments;
 	struct err err;
 
-	if (arguments_read(context->arena, args, TAKES_CLUSTER, &arguments, &err) < 0)
-		return arguments_refuse("ls", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help)
 		return print_help();
 	if (arguments.operands.len) {
 		err_set(&err, 0, "ls takes no NAME; `hutch inspect %.100s` tells of one sandbox",
 			arguments.operands.items[0]);
-		return arguments_refuse("ls", &err);
+		return arguments_refuse(context, &err);
 	}
 
 	struct policy cluster;
 	int asks_cluster = cluster_read_flags(&arguments, &cluster, &err);
 	if (asks_cluster < 0)
-		return arguments_refuse("ls", &err);
+		return arguments_refuse(context, &err);
 
 	bool has_state = access(context->host.state_dir, F_OK) == 0;
 	autoclose int state = has_state ? state_open(&context->host, &err) : -1;

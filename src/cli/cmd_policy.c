@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cli/arguments.h"
 #include "cli/say.h"
 #include "cli/settings_layers.h"
 #include "guard/guard.h"
@@ -13,12 +14,6 @@
 #include "policy/show.h"
 #include "policy/trust.h"
 #include "sandbox/state.h"
-
-/* The arguments of `check` and `trust`, where an option may also follow the file. */
-struct request {
-	strings operands;
-	bool json, help;
-};
 
 static int print_help(void)
 {
@@ -43,45 +38,12 @@ static int print_help(void)
 	return 0;
 }
 
-static int usage_error(const char *problem)
+static int usage_error(const struct context *context, const char *problem)
 {
-	say("%s (see `hutch policy --help`)", problem);
-	return STATUS_USAGE;
-}
+	struct err err;
 
-static int failure(const struct err *err)
-{
-	say("%s", err->text);
-	return STATUS_FAILED;
-}
-
-static bool asks_for_help(const char *word)
-{
-	return text_equal(word, "--help") || text_equal(word, "-h");
-}
-
-static int read_request(struct arena *arena, char **args, struct request *request, struct err *err)
-{
-	const char *flags[] = { "--json", "--help", NULL };
-	bool options = true;
-
-	*request = (struct request){ 0 };
-	for (char **word = args; *word; word++) {
-		if (!options || (*word)[0] != '-' || !(*word)[1])
-			vec_push(arena, &request->operands, *word);
-		else if (text_equal(*word, "--"))
-			options = false;
-		else if (text_equal(*word, "--json"))
-			request->json = true;
-		else if (asks_for_help(*word))
-			request->help = true;
-		else
-			return fail(err, 0,
-				    "argument %td: unknown option '%.100s'; the nearest is %s",
-				    word - args + 1, *word,
-				    text_nearest(*word, &(strings){ flags, 2, 3 }));
-	}
-	return 0;
+	err_set(&err, 0, "%s", problem);
+	return arguments_refuse(context, &err);
 }
 
 /* A file may switch off a rule of the user's own policy, so those count too, where they load. */
@@ -135,26 +97,26 @@ static json_t *check_json(const char *path, const char *error, const strings *no
 
 static int policy_check(const struct context *context, char **args)
 {
-	struct request request;
+	struct arguments arguments;
 	struct err err;
 
-	if (read_request(context->arena, args, &request, &err) < 0)
-		return usage_error(err.text);
-	if (request.help)
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
+	if (arguments.help)
 		return print_help();
-	if (request.operands.len != 1)
-		return usage_error("policy check takes one FILE");
+	if (arguments.operands.len != 1)
+		return usage_error(context, "policy check takes one FILE");
 
-	const char *path = request.operands.items[0];
+	const char *path = arguments.operands.items[0];
 	strings notes = { 0 };
 	bool valid = check_file(context, path, &notes, &err) == 0;
 	vec_each(note, &notes)
 		say("note: %s", *note);
-	if (request.json)
+	if (arguments.json)
 		say_json(check_json(path, valid ? NULL : err.text, &notes));
 	else if (valid)
 		printf("%s: valid\n", text_escape(context->arena, path));
-	return valid ? 0 : failure(&err);
+	return valid ? 0 : command_failed(&err);
 }
 
 /* A flag's path starts at the current directory, but the output is a file, where it would not. */
@@ -210,15 +172,16 @@ static int policy_show(const struct context *context, char **args)
 	char **rest;
 
 	if (flags_parse(context->arena, args, &layers.flags, &rest, &err) < 0)
-		return usage_error(err.text);
+		return arguments_refuse(context, &err);
 	if (entries_last(&layers.flags, "help"))
 		return print_help();
 	if (*rest)
-		return usage_error("policy show takes only options; --policy FILE adds a file");
+		return usage_error(context,
+				   "policy show takes only options; --policy FILE adds a file");
 	rebase_paths(context, &layers.flags);
 	if (layers_read(context, &layers, &err) < 0 ||
 	    layers_merge(context, &layers, &merged, &err) < 0)
-		return failure(&err);
+		return command_failed(&err);
 	print_merged(context->arena, &layers, &merged.entries);
 	return 0;
 }
@@ -245,21 +208,22 @@ static int update_trust(const struct context *context, struct workspace_policy *
 static int policy_trust(const struct context *context, char **args)
 {
 	struct workspace_policy file;
-	struct request request;
+	struct arguments arguments;
 	struct err err;
 
-	if (read_request(context->arena, args, &request, &err) < 0)
-		return usage_error(err.text);
-	if (request.help)
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
+	if (arguments.help)
 		return print_help();
-	if (request.operands.len)
+	if (arguments.operands.len)
 		return usage_error(
+			context,
 			"policy trust takes no FILE: it trusts the workspace's hutch.yaml");
 	if (update_trust(context, &file, &err) < 0)
-		return failure(&err);
+		return command_failed(&err);
 
 	const char *path = text_escape(context->arena, file.path);
-	if (request.json)
+	if (arguments.json)
 		say_json(workspace_json(&file));
 	else if (file.state == WORKSPACE_POLICY_TRUSTED)
 		printf("%s: trusted (SHA-256 %s)\n", path, file.hash);
@@ -278,18 +242,11 @@ int cmd_policy(const struct context *context, char **args)
 		{ "show", policy_show },
 		{ "trust", policy_trust },
 	};
-	strings names = { 0 };
 
-	if (!args[0])
-		return usage_error("policy needs one of check, show and trust");
-	if (asks_for_help(args[0]))
+	if (args[0] && arguments_is_help(args[0]))
 		return print_help();
-	array_each(verb, verbs) {
-		if (text_equal(verb->name, args[0]))
+	array_each(verb, verbs)
+		if (args[0] && text_equal(verb->name, args[0]))
 			return verb->run(context, args + 1);
-		vec_push(context->arena, &names, verb->name);
-	}
-	return usage_error(arena_printf(context->arena,
-					"unknown command 'policy %.100s'; the nearest is %s",
-					args[0], text_nearest(args[0], &names)));
+	return arguments_refuse_verb(context, args[0]);
 }

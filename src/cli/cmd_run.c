@@ -1,4 +1,6 @@
 /* hutch run: one command, in a throwaway sandbox or with --reuse in a lasting one. */
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/scope.h"
 #include "cli/dry_run.h"
@@ -17,7 +19,7 @@ struct invocation {
 	bool loaded;
 };
 
-static void print_help(void)
+static void print_help(const struct grammar *grammar)
 {
 	puts("Usage: hutch run [OPTIONS] [--] CMD [ARG...]\n\n"
 	     "Runs CMD with the enclosing git work tree (else the current directory) writable, "
@@ -25,7 +27,7 @@ static void print_help(void)
 	     "system read-only, a private home, and only the hosts that you allow in reach. At "
 	     "the\n"
 	     "end it lists what was blocked.\n\nOptions:");
-	settings_print_options(stdout, OPTION_FLAG, "");
+	settings_print_options(grammar, NULL);
 	puts("\nExit status: the command's own; 128+n on signal n; 124 on timeout; 125 when hutch "
 	     "fails;\n"
 	     "126 when CMD cannot be executed; 127 when it is not found.\n\n"
@@ -108,7 +110,7 @@ int cmd_run(const struct context *context, char **args)
 		return outcome_of(&errand, &err);
 	self.loaded = true;
 	if (self.settings.help) {
-		print_help();
+		print_help(context->grammar);
 		return 0;
 	}
 	if (policy->dry_run) {

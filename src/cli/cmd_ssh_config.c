@@ -59,8 +59,8 @@ int cmd_ssh_config(const struct context *context, char **args)
 	struct arguments arguments;
 	struct err err;
 
-	if (arguments_read(context->arena, args, TAKES_INSTALL, &arguments, &err) < 0)
-		return arguments_refuse("ssh-config", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help) {
 		print_help();
 		return 0;
@@ -68,7 +68,7 @@ int cmd_ssh_config(const struct context *context, char **args)
 	if (arguments.operands.len) {
 		err_set(&err, 0, "one block serves every sandbox, so leave out '%.100s'",
 			arguments.operands.items[0]);
-		return arguments_refuse("ssh-config", &err);
+		return arguments_refuse(context, &err);
 	}
 	if (arguments.install)
 		return install(context, &arguments);

@@ -123,9 +123,8 @@ static int carry_out(const struct context *context, char **args, const struct ve
 	struct err err;
 	int status = 0;
 
-	if (arguments_read(context->arena, args, verb == &starting ? 0 : TAKES_CLUSTER, &arguments,
-			   &err) < 0)
-		return arguments_refuse(verb->name, &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help) {
 		fputs(verb->help, stdout);
 		return 0;
@@ -134,7 +133,7 @@ static int carry_out(const struct context *context, char **args, const struct ve
 	struct policy cluster;
 	int asks_cluster = cluster_read_flags(&arguments, &cluster, &err);
 	if (asks_cluster < 0 || check_names(verb, &arguments.operands, &err) < 0)
-		return arguments_refuse(verb->name, &err);
+		return arguments_refuse(context, &err);
 	vec_each(name, &arguments.operands)
 		if (strings_add(context->arena, &done, *name) &&
 		    act_on(context, verb, &arguments, asks_cluster ? &cluster : NULL, *name, &err) <

@@ -25,8 +25,7 @@ struct job {
 };
 
 struct direction {
-	const char *command, *done, *operands, *help;
-	unsigned takes;
+	const char *done, *operands, *help;
 	int (*run)(struct job *job, struct err *err);
 };
 
@@ -175,11 +174,11 @@ static int copy(const struct context *context, char **args, const struct directi
 	autonamed struct named found = NAMED_NONE;
 	struct err err;
 
-	if (arguments_read(context->arena, args, direction->takes, &job.arguments, &err) < 0 ||
+	if (arguments_read(context, args, &job.arguments, &err) < 0 ||
 	    (!job.arguments.help && read_operands(&job, direction, &err) < 0))
-		return arguments_refuse(direction->command, &err);
+		return arguments_refuse(context, &err);
 	if (job.arguments.help) {
-		printf("Usage: hutch %s [OPTIONS] %s\n\n%s", direction->command,
+		printf("Usage: hutch %s [OPTIONS] %s\n\n%s", context->command->name,
 		       direction->operands, direction->help);
 		return 0;
 	}
@@ -195,7 +194,6 @@ static int copy(const struct context *context, char **args, const struct directi
 int cmd_upload(const struct context *context, char **args)
 {
 	static const struct direction up = {
-		"upload",
 		"uploaded",
 		"NAME LOCAL [DEST]",
 		"Copies LOCAL into a running sandbox, as `cp -r` would, without what git ignores.\n"
@@ -203,7 +201,6 @@ int cmd_upload(const struct context *context, char **args)
 		"  --all        Send what git ignores too\n" COMMON_OPTIONS "\nExamples:\n"
 		"  hutch upload box .             This directory's content, into the root\n"
 		"  hutch upload box --all dist    The directory dist, though git ignores it\n",
-		TAKES_QUIET | TAKES_ALL,
 		upload,
 	};
 
@@ -213,7 +210,6 @@ int cmd_upload(const struct context *context, char **args)
 int cmd_download(const struct context *context, char **args)
 {
 	static const struct direction down = {
-		"download",
 		"downloaded",
 		"NAME PATH [LOCAL]",
 		"Copies PATH out of a running sandbox's workspace root, as `cp -r` would, to "
@@ -223,7 +219,6 @@ int cmd_download(const struct context *context, char **args)
 		"that is there already is not changed.\n\nOptions:\n" COMMON_OPTIONS "\nExamples:\n"
 		"  hutch download box report.pdf ~/Documents\n"
 		"  hutch download box . ~/result    The whole workspace, as a new directory\n",
-		TAKES_QUIET,
 		download,
 	};
 

@@ -244,9 +244,9 @@ int cmd_undo(const struct context *context, char **args)
 	struct err err;
 	uint64_t number;
 
-	if (changes_read_request(context, args, TAKES_LIST | TAKES_POINT, &request, &err) < 0 ||
+	if (changes_read_request(context, args, &request, &err) < 0 ||
 	    read_number(&request, &number, &err) < 0)
-		return arguments_refuse("undo", &err);
+		return arguments_refuse(context, &err);
 	if (request.arguments.help) {
 		fputs(help, stdout);
 		return 0;

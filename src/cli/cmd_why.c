@@ -121,14 +121,14 @@ int cmd_why(const struct context *context, char **args)
 	blocked_list lines;
 	struct err err;
 
-	if (arguments_read(context->arena, args, 0, &arguments, &err) < 0)
-		return arguments_refuse("why", &err);
+	if (arguments_read(context, args, &arguments, &err) < 0)
+		return arguments_refuse(context, &err);
 	if (arguments.help)
 		return print_help();
 
 	const char *name = arguments_optional_name(&arguments, &err);
 	if (!name)
-		return arguments_refuse("why", &err);
+		return arguments_refuse(context, &err);
 
 	int found = name_resolve(context, name, CHOOSE_NEWEST, &sandbox, &err);
 	if (found <= 0 || read_digest(context, sandbox.name, &lines, &err) < 0) {

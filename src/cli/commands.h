@@ -13,12 +13,24 @@ enum {
 	STATUS_NOT_FOUND = 127,
 };
 
+/* What may follow a subcommand, or one of its verbs. */
+struct grammar {
+	/* As options name their values. "..." repeats the one before. */
+	const char *operands;
+	unsigned takes;       /* the flags of arguments_read(), */
+	unsigned trait;       /* or else those of the policy's options that have this */
+	const char *unlisted; /* flags that neither --help nor completion offers */
+	const char *verb;
+};
+
 /* Where hutch was started. main() fills it in, after clearing up behind runs that crashed. */
 struct context {
 	struct arena *arena;
 	struct host host;
 	struct workspace workspace;
 	strings reversed; /* as in struct recovery */
+	const struct command *command;
+	const struct grammar *grammar; /* of the verb, if one was given */
 };
 
 struct command {
@@ -26,10 +38,19 @@ struct command {
 	int (*run)(const struct context *context, char **args);
 	int failure_status;
 	const char *summary;
+	struct grammar grammar;
+	const struct grammar *verbs; /* NULL, or rows that end with one that has no verb */
 };
 
 /* Ends with a row that has no name. */
 extern const struct command commands[];
+
+const struct command *command_find(const char *name);
+/* That of the verb `first_word`, else the command's own. The word may be NULL. */
+const struct grammar *command_grammar(const struct command *command, const char *first_word);
+strings command_verbs(struct arena *arena, const struct command *command);
+/* `flag` is a name without its dashes. */
+bool grammar_lists(const struct grammar *grammar, const char *flag);
 
 int cmd_agent_config(const struct context *context, char **args);
 int cmd_allow(const struct context *context, char **args);

@@ -11,51 +11,6 @@
 #include "policy/option.h"
 #include "policy/profile.h"
 
-static const struct grammar {
-	const char *command, *verb;
-	/* As options name their values. "..." repeats the one before. */
-	const char *operands;
-	unsigned takes;      /* as for arguments_read() */
-	unsigned trait;      /* or else it takes these of the policy's options, */
-	const char *omitted; /* but for these */
-} grammars[] = {
-	{ "run", NULL, "CMD", .trait = OPTION_FLAG },
-	{ "create", NULL, "", .trait = OPTION_FLAG, .omitted = "name report reuse" },
-	{ "exec", NULL, "SANDBOX CMD", .trait = OPTION_EXEC },
-	{ "shell", NULL, "SANDBOX", .trait = OPTION_EXEC, .omitted = "detach" },
-	{ "upload", NULL, "SANDBOX PATH", .takes = TAKES_QUIET | TAKES_ALL },
-	{ "download", NULL, "SANDBOX INSIDE PATH", .takes = TAKES_QUIET },
-	{ "ls", NULL, "", .takes = TAKES_CLUSTER },
-	{ "inspect", .operands = "SANDBOX" },
-	{ "stop", NULL, "SANDBOX ...", .takes = TAKES_CLUSTER },
-	{ "start", .operands = "SANDBOX" },
-	{ "rm", NULL, "SANDBOX ...", .takes = TAKES_CLUSTER },
-	{ "diff", NULL, "SANDBOX", .takes = TAKES_PATHS | TAKES_STAT },
-	{ "apply", NULL, "SANDBOX", .takes = TAKES_PATHS },
-	{ "discard", NULL, "SANDBOX", .takes = TAKES_PATHS },
-	{ "undo", NULL, "SANDBOX", .takes = TAKES_PATHS | TAKES_LIST | TAKES_POINT },
-	{ "why", .operands = "SANDBOX" },
-	{ "logs", NULL, "SANDBOX", .takes = TAKES_FOLLOW },
-	{ "allow", NULL, "SANDBOX", .takes = TAKES_SAVE | TAKES_HOST_PORT },
-	{ "revoke", NULL, "SANDBOX", .takes = TAKES_SAVE | TAKES_HOST_PORT },
-	{ "edit", NULL, "SANDBOX", .takes = TAKES_EDITOR },
-	{ "forward", .operands = "SANDBOX" },
-	{ "ssh-config", NULL, "", .takes = TAKES_INSTALL },
-	{ "image", "pull", "", .takes = TAKES_QUIET },
-	{ "image", "load", .operands = "FILE" },
-	{ "image", "ls", .operands = "" },
-	{ "image", "rm", .operands = "REF ..." },
-	{ "image", "prune", .operands = "" },
-	{ "agent-config", .operands = "SANDBOX DIR" },
-	{ "guard", .operands = "" },
-	{ "hook", "install", "AGENT", .takes = TAKES_WRAP },
-	{ "hook", "uninstall", .operands = "AGENT" },
-	{ "policy", "check", .operands = "FILE" },
-	{ "policy", "show", "", .trait = OPTION_FLAG },
-	{ "policy", "trust", .operands = "" },
-	{ "doctor", .operands = "" },
-};
-
 /* A name comes from a directory, and must not be able to add a line or reach the terminal raw. */
 static void offer(const struct context *context, const char *word, const char *meaning)
 {
@@ -103,11 +58,10 @@ static void offer_values(const struct context *context, const char *kind)
 
 static flag_outlines flags_of(struct arena *arena, const struct grammar *grammar)
 {
-	strings omitted = text_split(arena, grammar->omitted ?: "", " ");
 	flag_outlines flags = { 0 };
 
 	if (!grammar->trait)
-		return arguments_outline(arena, grammar->takes);
+		return arguments_outline(arena, grammar);
 	for (const struct policy_option *option = policy_options; option->name; option++) {
 		struct flag_outline flag = {
 			arena_printf(arena, "--%s", option->name),
@@ -116,7 +70,7 @@ static flag_outlines flags_of(struct arena *arena, const struct grammar *grammar
 			option->summary,
 		};
 
-		if (!(option->traits & grammar->trait) || strings_contain(&omitted, option->name))
+		if (!(option->traits & grammar->trait) || !grammar_lists(grammar, option->name))
 			continue;
 		vec_push(arena, &flags, flag);
 		if (option->traits & OPTION_NEGATED)
@@ -199,18 +153,21 @@ static void offer_commands(const struct context *context, const char *typed)
 void completion_print(const struct context *context, char **words)
 {
 	bool has_command = words[0] && words[1];
+	const struct command *command = has_command ? command_find(words[0]) : NULL;
+	const struct grammar *grammar =
+		command ? command_grammar(command, words[2] ? words[1] : NULL) : NULL;
 
-	array_each(grammar, grammars) {
-		if (has_command && text_equal(grammar->command, words[0]) &&
-		    (!grammar->verb || (words[2] && text_equal(grammar->verb, words[1])))) {
-			follow(context, grammar, words, grammar->verb ? 2 : 1);
-			return;
-		}
+	if (command && (grammar->verb || !command->verbs)) {
+		follow(context, grammar, words, grammar->verb ? 2 : 1);
+		return;
 	}
 	puts("words");
 	if (!has_command || (text_equal(words[0], "help") && !words[2]))
 		offer_commands(context, has_command ? "" : words[0] ?: "");
-	array_each(grammar, grammars)
-		if (has_command && !words[2] && text_equal(grammar->command, words[0]))
-			offer(context, grammar->verb, NULL);
+	if (command && !words[2]) {
+		strings verbs = command_verbs(context->arena, command);
+
+		vec_each(verb, &verbs)
+			offer(context, *verb, NULL);
+	}
 }

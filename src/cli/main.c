@@ -16,42 +16,6 @@
 
 #define DESCRIPTORS_MIN 64
 
-const struct command commands[] = {
-	{ "run", cmd_run, STATUS_RUN_FAILED, "Run one command in a throwaway sandbox" },
-	{ "create", cmd_create, STATUS_FAILED,
-	  "Make a named sandbox, which lasts until it is removed" },
-	{ "exec", cmd_exec, STATUS_RUN_FAILED, "Run a command in a named sandbox" },
-	{ "shell", cmd_shell, STATUS_FAILED, "Open a shell in a named sandbox" },
-	{ "upload", cmd_upload, STATUS_FAILED, "Copy files into a named sandbox" },
-	{ "download", cmd_download, STATUS_FAILED, "Copy files out of a named sandbox" },
-	{ "ls", cmd_ls, STATUS_FAILED, "List the sandboxes" },
-	{ "inspect", cmd_inspect, STATUS_FAILED, "Tell a sandbox's state and policy" },
-	{ "stop", cmd_stop, STATUS_FAILED, "End a sandbox's processes, and keep its files" },
-	{ "start", cmd_start, STATUS_FAILED, "Start a stopped sandbox" },
-	{ "rm", cmd_rm, STATUS_FAILED, "Stop a sandbox and remove it" },
-	{ "diff", cmd_diff, STATUS_FAILED, "Show what a run staged, or changed in place" },
-	{ "apply", cmd_apply, STATUS_FAILED, "Make the changes that --review has staged" },
-	{ "discard", cmd_discard, STATUS_FAILED, "Drop the changes that --review has staged" },
-	{ "undo", cmd_undo, STATUS_FAILED, "Reverse the last apply or checkpointed run" },
-	{ "why", cmd_why, STATUS_FAILED, "Tell what was blocked, and what would allow it" },
-	{ "logs", cmd_logs, STATUS_FAILED, "Print a sandbox's audit trail" },
-	{ "allow", cmd_allow, STATUS_FAILED, "Let a running sandbox reach a host" },
-	{ "revoke", cmd_revoke, STATUS_FAILED, "Cut a running sandbox off from a host" },
-	{ "edit", cmd_edit, STATUS_FAILED, "Open VS Code, Cursor or Zed in a named sandbox" },
-	{ "forward", cmd_forward, STATUS_FAILED, "Reach a running sandbox's port from the host" },
-	{ "ssh-config", cmd_ssh_config, STATUS_FAILED,
-	  "Let ssh, scp, rsync and git reach NAME.hutch" },
-	{ "image", cmd_image, STATUS_FAILED, "Pull, load, list and remove images" },
-	{ "agent-config", cmd_agent_config, STATUS_FAILED,
-	  "Replace the configuration that a sandbox shows its agent" },
-	{ "guard", cmd_guard, STATUS_FAILED, "Judge a shell command: block it, or sandbox it" },
-	/* Agents take this status for a block, and most others for consent. */
-	{ "hook", cmd_hook, STATUS_USAGE, "Guard each shell command of an agent on the host" },
-	{ "policy", cmd_policy, STATUS_FAILED, "Check, show or trust a policy" },
-	{ "doctor", cmd_doctor, STATUS_FAILED, "Try out what this host can enforce" },
-	{ 0 },
-};
-
 static void print_help(FILE *out)
 {
 	fputs("Usage: hutch COMMAND [ARG...]\n\n"
@@ -138,7 +102,9 @@ static int check_descriptors(struct err *err)
 static int dispatch(const struct command *command, char **args)
 {
 	autoarena struct arena arena = { 0 };
-	struct context context = { .arena = &arena };
+	struct context context = { .arena = &arena,
+				   .command = command,
+				   .grammar = command_grammar(command, args[0]) };
 	struct err err;
 
 	if (check_descriptors(&err) < 0 ||

@@ -28,6 +28,7 @@ cli_dep = declare_dependency(
     'cmd_transfer.c',
     'cmd_undo.c',
     'cmd_why.c',
+    'commands.c',
     'completion.c',
     'define.c',
     'diff_view.c',

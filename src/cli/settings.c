@@ -1,6 +1,7 @@
 /* Turns the caller's command line into the settings of a run. */
 #include "cli/settings.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -129,21 +130,21 @@ int settings_load(const struct context *context, char **args, struct settings *s
 	return 0;
 }
 
-void settings_print_options(FILE *out, unsigned trait, const char *omitted)
+void settings_print_options(const struct grammar *grammar, const char *described)
 {
 	autoarena struct arena arena = { 0 };
-	strings skipped = text_split(&arena, omitted, " ");
 
 	for (const struct policy_option *option = policy_options; option->name; option++) {
-		if (!(option->traits & trait) || strings_contain(&skipped, option->name))
+		if (!(option->traits & grammar->trait) || !grammar_lists(grammar, option->name) ||
+		    (described && text_equal(option->name, described)))
 			continue;
 
 		const char *usage = arena_printf(&arena, "%s%s", option->letter ? "" : "    ",
 						 option_usage(&arena, option));
 		if (strlen(usage) > USAGE_COLUMNS) {
-			fprintf(out, "  %s\n", usage);
+			printf("  %s\n", usage);
 			usage = "";
 		}
-		fprintf(out, "  %-*s  %s\n", USAGE_COLUMNS, usage, option->summary);
+		printf("  %-*s  %s\n", USAGE_COLUMNS, usage, option->summary);
 	}
 }

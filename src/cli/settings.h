@@ -1,8 +1,6 @@
 /* From the words of a command line to the policy that all layers make together. */
 #pragma once
 
-#include <stdio.h>
-
 #include "cli/commands.h"
 #include "policy/option.h"
 #include "policy/policy.h"
@@ -26,5 +24,5 @@ int settings_load(const struct context *context, char **args, struct settings *s
 int settings_load_without_command(const struct context *context, char **args,
 				  struct settings *settings, struct err *err);
 
-/* The lines of --help for the options that have `trait`, but for those named in `omitted`. */
-void settings_print_options(FILE *out, unsigned trait, const char *omitted);
+/* The lines of --help for the grammar's options, but for `described`, which may be NULL. */
+void settings_print_options(const struct grammar *grammar, const char *described);
