@@ -2,9 +2,11 @@ cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
 foreach name, dependency : {
   'base': base_dep,
-  'bridge': bridge_dep,
   'bridge_ends': bridge_dep,
+  'bridge_line': bridge_dep,
+  'bridge_passing': bridge_dep,
   'certificates': plan_dep,
+  'checkpoint': changes_dep,
   'diff': changes_dep,
   'docker': driver_dep,
   'excerpt': driver_dep,
@@ -13,6 +15,7 @@ foreach name, dependency : {
   'history': changes_dep,
   'kubernetes': driver_dep,
   'manifest': image_dep,
+  'objects': changes_dep,
   'stage': changes_dep,
   'store': unpack_dep,
   'registry': registry_parsers,
