@@ -140,3 +140,9 @@ void strings_sort(strings *list)
 	if (list->len)
 		qsort(list->items, list->len, sizeof(*list->items), compare_strings);
 }
+
+bool strings_sorted_contain(const strings *sorted, const char *text)
+{
+	return sorted->len &&
+	       bsearch(&text, sorted->items, sorted->len, sizeof(text), compare_strings);
+}

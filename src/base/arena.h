@@ -59,3 +59,4 @@ bool strings_contain(const strings *list, const char *text);
 /* Adds `text` unless it is there already, and tells whether it did. */
 bool strings_add(struct arena *arena, strings *list, const char *text);
 void strings_sort(strings *list);
+bool strings_sorted_contain(const strings *sorted, const char *text);

@@ -1,7 +1,11 @@
-/* What each Landlock ABI added. */
+/* What each Landlock ABI added, and rules for the paths that hutch's own programs need. */
 #include "base/landlock.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "base/arena.h"
+#include "base/scope.h"
 
 struct landlock_handled landlock_known(unsigned abi)
 {
@@ -29,4 +33,15 @@ struct landlock_handled landlock_known(unsigned abi)
 		handled.scopes |= step->added.scopes;
 	}
 	return handled;
+}
+
+int landlock_add_path(int ruleset, const char *path, uint64_t rights)
+{
+	autoclose int fd = rights ? open(path, O_PATH | O_CLOEXEC) : -1;
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return 0;
+	return landlock_add(ruleset, fd,
+			    S_ISDIR(st.st_mode) ? rights : rights & ~(uint64_t)LANDLOCK_READ_DIR);
 }

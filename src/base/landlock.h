@@ -76,6 +76,9 @@ static inline int landlock_add(int ruleset, int fd, uint64_t rights)
 	return (int)syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH, &rule, 0);
 }
 
+/* Follows links. What is not there needs no rule, and a file gets no right to be listed. */
+int landlock_add_path(int ruleset, const char *path, uint64_t rights);
+
 static inline int landlock_enter(int ruleset)
 {
 	return (int)syscall(SYS_landlock_restrict_self, ruleset, 0);

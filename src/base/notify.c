@@ -23,7 +23,7 @@ void notify_signalled(struct notify *notify)
 	notify->due_ms = clock_earlier(notify->due_ms, notify->not_before_ms);
 }
 
-void notify_close(struct notify *notify)
+static void forget_watches(struct notify *notify)
 {
 	vec_each(dir, &notify->dirs)
 		close(*dir);
@@ -35,7 +35,7 @@ bool notify_begin(struct notify *notify)
 {
 	if (clock_wait_ms(notify->due_ms) != 0)
 		return false;
-	notify_close(notify);
+	forget_watches(notify);
 	notify->began_us = clock_us(CLOCK_PROCESS_CPUTIME_ID);
 	return true;
 }

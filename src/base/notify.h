@@ -23,5 +23,3 @@ void notify_signalled(struct notify *notify);
 bool notify_begin(struct notify *notify);
 void notify_watch(struct notify *notify, int dir, const char *path, bool contents_too);
 void notify_end(struct notify *notify);
-
-void notify_close(struct notify *notify);

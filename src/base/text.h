@@ -12,6 +12,11 @@ static inline bool text_equal(const char *left, const char *right)
 	return strcmp(left, right) == 0;
 }
 
+static inline const char *text_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* What follows `prefix` in `text`, or NULL when `text` does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -5,6 +5,7 @@
 #include "changes/judge/judge.h"
 #include "cli/changes.h"
 #include "cli/say.h"
+#include "sandbox/event_json.h"
 
 #define FOLD_DEPTH_MAX 8
 #define ROW_FORMAT "%-9s %s"
@@ -281,5 +282,5 @@ json_t *changes_json(struct store *store, const struct project *project, const e
 			json_array_append_new(files,
 					      changes_edit_json(store->arena, project, row->edit));
 	return json_pack("{s:o, s:o, s:o}", "workspace", say_json_text(project->root), "files",
-			 files, "git", say_json_strings(&summary));
+			 files, "git", json_from_strings(&summary));
 }

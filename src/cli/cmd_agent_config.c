@@ -142,9 +142,7 @@ int cmd_agent_config(const struct context *context, char **args)
 			 &err) <= 0) {
 		int status = arguments_failed(&arguments, &err);
 
-		if (sandbox.running.len > 1)
-			vec_each(one, &sandbox.running)
-				say("  %s", *one);
+		name_say_choices(&sandbox);
 		return status;
 	}
 	if (replace(context, &sandbox, dir, &err) < 0) {

@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/explain.h"
 #include "cli/names.h"
+#include "cli/order.h"
 #include "cli/saved_change.h"
 #include "cli/saved_mark.h"
 #include "cli/say.h"
@@ -12,26 +13,6 @@
 #include "sandbox/event_json.h"
 
 #define ITEMS_MAX 256
-
-/* One host or host port, in the running sandbox and among the saved rules. */
-struct item {
-	struct rule_change live, kept;
-	bool file_changed, denial_saved;
-};
-
-struct order {
-	const struct context *context;
-	const char *verb;
-	bool grants;
-	struct arguments arguments;
-	VEC(struct item) items;
-
-	struct named sandbox;           /* has no name when there is only saving to do */
-	const char *stopped_repository; /* the state directory of a stopped NAME's */
-	bool pending;                   /* its keeper is suspended */
-	struct saved saved;
-	struct egress_rules others;
-};
 
 static int print_help(void)
 {
@@ -181,12 +162,6 @@ static int open_saved(struct order *order, struct err *err)
 	return text_equal(dir, here) ? saved_other_rules(context, &order->others, err) : 0;
 }
 
-static json_t *item_json(struct arena *arena, const struct item *item)
-{
-	return json_pack("{s:s}", item->live.ports.inside ? "host_port" : "host",
-			 rule_change_value(arena, &item->live));
-}
-
 static const char *optional_text(struct arena *arena, const json_t *object, const char *key)
 {
 	return json_object_get(object, key) ? json_text_at(arena, object, key) : NULL;
@@ -200,7 +175,7 @@ static int tell_keeper(struct order *order, struct err *err)
 	json_auto_t *answer = NULL;
 
 	vec_each(item, &order->items)
-		json_array_append_new(changes, item_json(arena, item));
+		json_array_append_new(changes, order_item_json(arena, item));
 	if (control_ask(&order->context->host, sandbox->name, sandbox->record,
 			json_pack("{s:s, s:o, s:o}", "verb", order->verb, "changes", changes,
 				  "saved_file", say_json_text(order->saved.path)),
@@ -275,101 +250,6 @@ static int carry_out(struct order *order, struct err *err)
 	return 0;
 }
 
-static void say_live(const struct order *order, const struct item *item, const char *what)
-{
-	static const char *const results[2][2] = { { "was not allowed", "is now revoked" },
-						   { "was allowed already", "is now allowed" } };
-
-	if (order->pending)
-		say("%s is suspended, and will %s %s as it resumes", order->sandbox.name,
-		    order->verb, what);
-	else
-		say("%s %s in %s", what, results[order->grants][item->live.changed],
-		    order->sandbox.name);
-}
-
-static void say_kept(const struct order *order, const struct item *item, const char *what)
-{
-	const char *granted = item->kept.granted;
-
-	if (order->grants)
-		say("%s is %s for the repository", what,
-		    item->file_changed ? "saved" : "already saved");
-	else if (item->denial_saved)
-		say("a denial of %s is %s for the repository; it beats --allow and profiles", what,
-		    item->file_changed ? "saved" : "already saved");
-	else if (granted)
-		say("%s comes back in the next run: take it out of %s", what, granted);
-	else if (item->file_changed)
-		say("%s is no longer saved for the repository%s", what,
-		    item->kept.ports.inside ? "" : "; revoke it again to deny it to profiles too");
-	else
-		say("%s was not allowed for the repository, so nothing is saved", what);
-}
-
-static const char *still_allowed(const struct order *order, const struct item *item)
-{
-	return order->sandbox.name ? item->live.remains : item->kept.remains;
-}
-
-static const char *still_denied(const struct item *item)
-{
-	return item->live.denied ? item->live.denied : item->kept.denied;
-}
-
-static void say_results(const struct order *order)
-{
-	struct arena *arena = order->context->arena;
-
-	vec_each(item, &order->items) {
-		const char *what = rule_change_text(arena, &item->live);
-
-		if (order->sandbox.name)
-			say_live(order, item, what);
-		if (order->arguments.save)
-			say_kept(order, item, what);
-		if (item->live.limited)
-			say("its requests still have to pass %s", item->live.limited);
-		if (still_denied(item))
-			say("still denied: %s; a wider grant lifts no denial", still_denied(item));
-		if (still_allowed(order, item))
-			say("%s is still allowed; '%s' stands for every port",
-			    still_allowed(order, item),
-			    target_text(arena, &(struct target){ .host = item->live.target.host }));
-	}
-}
-
-static void print_json(const struct order *order)
-{
-	bool answered = order->sandbox.name && !order->pending;
-	json_t *changes = json_array();
-
-	vec_each(item, &order->items) {
-		json_t *object = item_json(order->context->arena, item);
-
-		json_object_update_new(
-			object,
-			json_pack("{s:o, s:b, s:s?, s:s?}", "changed",
-				  answered ? json_boolean(item->live.changed) : json_null(),
-				  "saved", item->file_changed, "still_allowed",
-				  still_allowed(order, item), "still_denied", still_denied(item)));
-		json_array_append_new(changes, object);
-	}
-	say_json(json_pack("{s:o, s:b, s:o, s:o}", "name", say_json_text(order->sandbox.name),
-			   "pending", order->pending, "saved_file",
-			   say_json_text(order->saved.path), "changes", changes));
-}
-
-static int say_failure(const struct order *order, const struct err *err)
-{
-	const strings *running = &order->sandbox.running;
-	int status = command_failed(err);
-
-	for (size_t i = 0; running->len > 1 && i < running->len; i++)
-		say("  %s", running->items[i]);
-	return status;
-}
-
 static int change_rules(const struct context *context, char **args, bool grants)
 {
 	struct order order = { .context = context,
@@ -389,9 +269,13 @@ static int change_rules(const struct context *context, char **args, bool grants)
 	int result = carry_out(&order, &err);
 	saved_close(&order.saved);
 	named_close(&order.sandbox);
-	if (result < 0)
-		return say_failure(&order, &err);
-	(order.arguments.json ? print_json : say_results)(&order);
+	if (result < 0) {
+		int status = command_failed(&err);
+
+		name_say_choices(&order.sandbox);
+		return status;
+	}
+	order_report(&order);
 	return 0;
 }
 

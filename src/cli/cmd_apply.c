@@ -26,7 +26,7 @@ static int refuse(const struct context *context, const struct changes_request *r
 		say_json(json);
 	}
 	say("nothing was applied, because of %zu conflict%s:", choice->conflicts.len,
-	    choice->conflicts.len == 1 ? "" : "s");
+	    text_plural(choice->conflicts.len));
 	carry_out_say_conflicts(store, &store->project, &choice->conflicts);
 	say("to see the staged version:  hutch diff -- %s", word);
 	say("to copy it for merging:     hutch run --review cat %s > FILE", word);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "changes/history/history.h"
 #include "changes/stage/stage.h"
-#include "cli/changes.h"
+#include "cli/carry_out.h"
 #include "cli/say.h"
 
 static const char help[] =
@@ -13,12 +13,6 @@ static const char help[] =
 	"What is discarded is gone for good; `hutch diff` shows it beforehand.\n";
 
 /* Made before anything is dropped, as it reads the staged files. */
-struct account {
-	json_t *json;
-	const char *tally;
-	strings lines;
-};
-
 static struct account account_for(struct store *store, const struct changes_request *request,
 				  edit_list *edits)
 {

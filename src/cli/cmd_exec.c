@@ -86,12 +86,8 @@ static int run(const void *invocation, struct run_result *result, struct err *er
 	const struct context *context = self->context;
 	autonamed struct named found = NAMED_NONE;
 
-	if (name_resolve(context, self->name, CHOOSE_LASTING_RUNNING, &found, err) <= 0) {
-		vec_each(line, &found.running)
-			err_set(err, 0, "%s%s %s", arena_strdup(context->arena, err->text),
-				line == found.running.items ? "" : ",", *line);
+	if (name_resolve(context, self->name, CHOOSE_LASTING_RUNNING, &found, err) <= 0)
 		return -1;
-	}
 
 	struct exec_request request = { .host = &context->host,
 					.name = found.name,

@@ -53,7 +53,7 @@ static void announce(struct arena *arena, const char *name, const struct forward
 	json_add_line(&line,
 		      json_pack("{s:i, s:s, s:i, s:i, s:o}", "version", FORWARD_VERSION, "name",
 				name, "host_port", (int)ports->host, "port", (int)ports->inside,
-				"addresses", say_json_strings(&addresses)));
+				"addresses", json_from_strings(&addresses)));
 	fputs(line.data, stdout);
 	fflush(stdout);
 }
@@ -75,8 +75,7 @@ int cmd_forward(const struct context *context, char **args)
 			 &err) <= 0) {
 		int status = arguments_failed(&arguments, &err);
 
-		vec_each(one, &sandbox.running)
-			say("  %s", *one);
+		name_say_choices(&sandbox);
 		return status;
 	}
 

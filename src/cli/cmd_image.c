@@ -15,6 +15,7 @@
 #include "image/reference.h"
 #include "image/size.h"
 #include "sandbox/definition.h"
+#include "sandbox/event_json.h"
 #include "sandbox/state.h"
 
 #define NO_NAME "<none>"
@@ -38,11 +39,6 @@ static int print_help(void)
 	return 0;
 }
 
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static const char *describe_age(struct arena *arena, int64_t created_s)
 {
 	static const struct {
@@ -60,7 +56,7 @@ static const char *describe_age(struct arena *arena, int64_t created_s)
 
 		if (count > 0)
 			return arena_printf(arena, "%" PRId64 " %s%s", count, unit->name,
-					    plural((uint64_t)count));
+					    text_plural((uint64_t)count));
 	}
 	return "new";
 }
@@ -74,7 +70,7 @@ static int open_state(const struct context *context, struct err *err)
 
 static json_t *imported_json(const struct imported *image)
 {
-	return json_pack("{s:s, s:o}", "id", image->id, "names", say_json_strings(&image->names));
+	return json_pack("{s:s, s:o}", "id", image->id, "names", json_from_strings(&image->names));
 }
 
 static void print_imported(struct arena *arena, const char *verb, const struct imported *image)
@@ -161,9 +157,9 @@ static json_t *stored_json(const struct stored_image *image)
 	if (seconds > 0 && gmtime_r(&seconds, &parts))
 		strftime(created, sizeof(created), "%Y-%m-%dT%H:%M:%SZ", &parts);
 	return json_pack("{s:s, s:o, s:I, s:s?, s:b, s:o}", "id", image->id, "names",
-			 say_json_strings(&image->names), "size_bytes", (json_int_t)image->bytes,
+			 json_from_strings(&image->names), "size_bytes", (json_int_t)image->bytes,
 			 "created", *created ? created : NULL, "in_use", image->in_use, "sandboxes",
-			 say_json_strings(&image->sandboxes));
+			 json_from_strings(&image->sandboxes));
 }
 
 /* Digest references are long, and show only for an image without a tag. */
@@ -239,10 +235,10 @@ static void print_removal(struct arena *arena, const struct removal *removal)
 		printf("removed the image %.12s\n", digest_hex(*id));
 	if (removal->leftovers)
 		printf("cleared up after %zu interrupted command%s\n", removal->leftovers,
-		       plural(removal->leftovers));
+		       text_plural(removal->leftovers));
 	if (removal->layers)
 		printf("freed %s in %zu layer%s\n", size_text(arena, removal->bytes),
-		       removal->layers, plural(removal->layers));
+		       removal->layers, text_plural(removal->layers));
 }
 
 /* What was removed before a failure is told too, except in JSON. */
@@ -253,8 +249,8 @@ static int report_removal(const struct context *context, const struct arguments 
 		print_removal(context->arena, removal);
 	else if (result == 0)
 		say_json(json_pack(
-			"{s:o, s:o, s:I, s:I}", "names", say_json_strings(&removal->names), "ids",
-			say_json_strings(&removal->ids), "layers", (json_int_t)removal->layers,
+			"{s:o, s:o, s:I, s:I}", "names", json_from_strings(&removal->names), "ids",
+			json_from_strings(&removal->ids), "layers", (json_int_t)removal->layers,
 			"freed_bytes", (json_int_t)removal->bytes));
 	return result;
 }

@@ -13,6 +13,7 @@
 #include "policy/network.h"
 #include "policy/show.h"
 #include "policy/trust.h"
+#include "sandbox/event_json.h"
 #include "sandbox/state.h"
 
 static int print_help(void)
@@ -91,7 +92,7 @@ static json_t *check_json(const char *path, const char *error, const strings *no
 				  "error", say_json_text(error));
 
 	if (notes->len)
-		json_object_set_new(whole, "notes", say_json_strings(notes));
+		json_object_set_new(whole, "notes", json_from_strings(notes));
 	return whole;
 }
 

@@ -6,6 +6,7 @@
 #include "cli/carry_out.h"
 #include "cli/say.h"
 #include "sandbox/definition.h"
+#include "sandbox/event_json.h"
 
 static const char help[] =
 	"Usage: hutch undo [NAME] [--point N] [--json] [-- PATH...]\n"
@@ -48,7 +49,7 @@ static json_t *point_json(struct arena *arena, const struct point *point, const 
 			 say_json_text(point->name), "began",
 			 time_text(arena, point->began_ms, true), "ended",
 			 point->ended_ms ? time_text(arena, point->ended_ms, true) : NULL,
-			 "changes", tally, "skipped", say_json_strings(&point->skipped));
+			 "changes", tally, "skipped", json_from_strings(&point->skipped));
 }
 
 static void print_point(struct arena *arena, const struct point *point, const char *tally)

@@ -236,11 +236,6 @@ static void put_measure(const struct diff_view *view, const struct measure *one,
 	fputc('\n', view->out);
 }
 
-static const char *plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 void diff_view_stat(struct diff_view *view)
 {
 	struct arena *arena = view->store->arena;
@@ -262,7 +257,8 @@ void diff_view_stat(struct diff_view *view)
 	vec_each(one, &measures)
 		put_measure(view, one, columns, most);
 	fprintf(view->out, " %zu file%s changed, %zu insertion%s(+), %zu deletion%s(-)\n",
-		measures.len, plural(measures.len), added, plural(added), removed, plural(removed));
+		measures.len, text_plural(measures.len), added, text_plural(added), removed,
+		text_plural(removed));
 }
 
 json_t *diff_view_json(struct diff_view *view)

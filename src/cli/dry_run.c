@@ -10,6 +10,7 @@
 #include "cli/say.h"
 #include "driver/remote/remote.h"
 #include "driver/select.h"
+#include "sandbox/event_json.h"
 #include "sandbox/record.h"
 #include "sandbox/safeguard.h"
 
@@ -109,10 +110,10 @@ static void print_json(const struct context *context, const struct plan_request 
 						say_json_text(row->source)));
 
 	json_t *whole = json_pack(
-		"{s:o, s:o, s:o, s:s, s:b, s:i}", "command", say_json_strings(command), "workspace",
-		say_json_text(context->workspace.root), "workdir", say_json_text(plan->cwd),
-		"fs_isolation", request->degraded ? "degraded" : "mapped", "isolate_user",
-		plan->spec.isolate_user, "landlock_abi", plan->spec.landlock_abi);
+		"{s:o, s:o, s:o, s:s, s:b, s:i}", "command", json_from_strings(command),
+		"workspace", say_json_text(context->workspace.root), "workdir",
+		say_json_text(plan->cwd), "fs_isolation", request->degraded ? "degraded" : "mapped",
+		"isolate_user", plan->spec.isolate_user, "landlock_abi", plan->spec.landlock_abi);
 	json_object_set_new(
 		whole, "limits",
 		json_pack("{s:o, s:o, s:o, s:o}", "memory_bytes", json_limit(limits->memory_bytes),
@@ -128,9 +129,9 @@ static void print_json(const struct context *context, const struct plan_request 
 	json_object_set_new(
 		whole, "checkpoint",
 		json_boolean(safeguard_takes_point(request->workspace, request->policy)));
-	json_object_set_new(whole, "env", say_json_strings(&env));
+	json_object_set_new(whole, "env", json_from_strings(&env));
 	json_object_set_new(whole, "paths", paths);
-	json_object_set_new(whole, "watched", say_json_strings(&plan->watch.files));
+	json_object_set_new(whole, "watched", json_from_strings(&plan->watch.files));
 	json_object_set_new(whole, "network", dry_run_network_json(context->arena, plan));
 	say_json(whole);
 }

@@ -4,6 +4,7 @@
 #include "base/buf.h"
 #include "base/text.h"
 #include "cli/say.h"
+#include "sandbox/event_json.h"
 
 static bool shares_ssh_agent(const struct plan *plan)
 {
@@ -98,18 +99,9 @@ void dry_run_print_network(struct arena *arena, const struct plan *plan)
 	print_ports(arena, plan);
 }
 
-static json_t *target_json(const struct target *target)
-{
-	json_t *ports = target->ports.len ? json_array() : json_null();
-
-	vec_each(port, &target->ports)
-		json_array_append_new(ports, json_integer(*port));
-	return json_pack("{s:o, s:o}", "host", say_json_text(target->host.text), "ports", ports);
-}
-
 static json_t *rule_json(const struct target *target, const char *origin)
 {
-	json_t *whole = target_json(target);
+	json_t *whole = json_from_target(target);
 
 	json_object_set_new(whole, "rule", say_json_text(origin));
 	return whole;
@@ -121,10 +113,10 @@ static json_t *endpoint_json(struct arena *arena, const struct endpoint *endpoin
 	strings allowed_ips = allowed_ips_of(arena, endpoint);
 
 	json_object_set_new(whole, "binaries",
-			    endpoint->limits_programs ? say_json_strings(&endpoint->programs)
+			    endpoint->limits_programs ? json_from_strings(&endpoint->programs)
 						      : json_null());
 	json_object_set_new(whole, "allowed_ips",
-			    allowed_ips.len ? say_json_strings(&allowed_ips) : json_null());
+			    allowed_ips.len ? json_from_strings(&allowed_ips) : json_null());
 	json_object_set_new(whole, "requests", say_json_text(requests_of(endpoint)));
 	return whole;
 }
@@ -134,7 +126,7 @@ static json_t *secret_json(const struct secret *secret)
 	json_t *hosts = json_array();
 
 	vec_each(target, &secret->targets)
-		json_array_append_new(hosts, target_json(target));
+		json_array_append_new(hosts, json_from_target(target));
 	return json_pack("{s:o, s:o}", "name", say_json_text(secret->name), "hosts", hosts);
 }
 
@@ -161,7 +153,7 @@ json_t *dry_run_network_json(struct arena *arena, const struct plan *plan)
 		json_array_append_new(secrets, secret_json(secret));
 	return json_pack(
 		"{s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "allow", allow, "deny", deny, "secrets",
-		secrets, "secret_headers", say_json_strings(&rules->secret_headers), "publish",
+		secrets, "secret_headers", json_from_strings(&rules->secret_headers), "publish",
 		dry_run_ports_json(&plan->published), "host_ports",
 		dry_run_ports_json(&rules->host_ports), "ssh_agent", shares_ssh_agent(plan));
 }

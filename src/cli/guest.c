@@ -5,6 +5,7 @@
 #include "driver/engine/guest.h"
 #include "driver/engine/note.h"
 #include "driver/remote/note.h"
+#include "driver/select.h"
 #include "image/store.h"
 #include "sandbox/definition.h"
 #include "sandbox/safeguard.h"
@@ -58,11 +59,8 @@ static int open_in_engine(const struct context *context, const struct policy *po
 
 	if (open_engine(context, policy, pinned_id, engine, err) < 0)
 		return -1;
-	if (!policy->image.text)
-		return fail(
-			err, 0,
-			"the %s driver runs images; name one with --image, or use --driver native",
-			engine->kind->name);
+	if (launch_need_image(policy, engine->kind->name, err) < 0)
+		return -1;
 	if (policy->isolation == ISOLATION_DEGRADED)
 		return fail(err, 0,
 			    "a container is never degraded; leave --isolation degraded out");

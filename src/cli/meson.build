@@ -48,6 +48,7 @@ cli_dep = declare_dependency(
     'likeness.c',
     'main.c',
     'names.c',
+    'order.c',
     'outcome.c',
     'pager.c',
     'podman_first.c',

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/explain.h"
+#include "cli/say.h"
 #include "driver/remote/note.h"
 #include "policy/value.h"
 #include "sandbox/definition.h"
@@ -32,6 +33,13 @@ int name_check(const char *name, struct err *err)
 	if (text_equal(name, NAME_HERE) || value_name(name, &unused, err) == 0)
 		return 0;
 	return fail_context(err, "NAME");
+}
+
+void name_say_choices(const struct named *found)
+{
+	if (found->running.len > 1)
+		vec_each(one, &found->running)
+			say("  %s", *one);
 }
 
 const char *name_state(const struct named *named)

@@ -37,6 +37,8 @@ int name_check(const char *name, struct err *err);
 /* Gives 1; or 0 when there is none, which `err` then explains; or -1 when there are several. */
 int name_resolve(const struct context *context, const char *name, enum name_choice choice,
 		 struct named *found, struct err *err);
+/* After a refusal of several: one line for each. */
+void name_say_choices(const struct named *found);
 /* Those that run or are stopped, sorted. */
 strings names_present(const struct context *context);
 /* "running", "stopped" or "ended". */

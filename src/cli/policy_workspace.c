@@ -97,13 +97,11 @@ static void show_content(struct arena *arena, struct bytes bytes)
 /* Padding can scroll a grant off the screen, but not out of this line. */
 static void show_keys(struct arena *arena, const entries *list)
 {
-	autobuf struct buf text = { 0 };
 	strings keys = { 0 };
 
 	vec_each(entry, list)
-		if (strings_add(arena, &keys, entry->option->name))
-			buf_printf(&text, "%s%s", text.len ? ", " : "", entry->option->name);
-	say("it sets %s", text.len ? text.data : "nothing");
+		strings_add(arena, &keys, entry->option->name);
+	say("it sets %s", keys.len ? text_join(arena, &keys, ", ") : "nothing");
 }
 
 /* Byte by byte, since what follows the answer belongs to the command. */

@@ -34,15 +34,6 @@ json_t *say_json_text(const char *text)
 	return text ? json_from_bytes(text) : json_null();
 }
 
-json_t *say_json_strings(const strings *list)
-{
-	json_t *array = json_array();
-
-	vec_each(text, list)
-		json_array_append_new(array, say_json_text(*text));
-	return array;
-}
-
 void say_json(json_t *value)
 {
 	json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);

@@ -9,6 +9,5 @@ void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* A JSON string for any bytes, or null for NULL. */
 json_t *say_json_text(const char *text);
-json_t *say_json_strings(const strings *list);
 /* Prints and releases `value`. */
 void say_json(json_t *value);

@@ -52,18 +52,15 @@ static void notice_profile(const entries *list, const char *agent)
 	say("using the %s profile; --profile none runs without it", agent);
 }
 
-static void notice_distrust(const struct workspace_policy *file, const strings *withheld)
+static void notice_distrust(struct arena *arena, const struct workspace_policy *file,
+			    const strings *withheld)
 {
-	autobuf struct buf keys = { 0 };
-
 	if (file->state == WORKSPACE_POLICY_IGNORED && file->path)
 		say("%s is ignored, as the workspace is untrusted", file->path);
-	vec_each(key, withheld)
-		buf_printf(&keys, "%s%s", keys.len ? ", " : "", *key);
-	if (keys.len)
+	if (withheld->len)
 		say("the workspace is untrusted, so profiles and your policy cannot grant: %s; "
 		    "flags can, as in --secret NAME@HOST",
-		    keys.data);
+		    text_join(arena, withheld, ", "));
 }
 
 static int load_policy(const struct context *context, struct layers *layers,
@@ -85,7 +82,7 @@ static int load_policy(const struct context *context, struct layers *layers,
 	if (agent && !merged.policy.quiet)
 		notice_profile(&merged.entries, agent);
 	if (!merged.policy.quiet)
-		notice_distrust(file, &merged.withheld);
+		notice_distrust(context->arena, file, &merged.withheld);
 	/* A sandbox may have deleted the file to be rid of its `hide` rules. */
 	if (file->state == WORKSPACE_POLICY_REMOVED && !merged.policy.quiet)
 		say("%s was trusted and is now missing, so its rules do not apply: restore it, or "

@@ -5,6 +5,7 @@
 #include "changes/judge/judge.h"
 #include "cli/changes.h"
 #include "cli/say.h"
+#include "sandbox/event_json.h"
 
 #define SUMMARY_LINES 10
 
@@ -61,7 +62,7 @@ static const char *report_edits(struct safeguard *self)
 		json_pack("{s:s, s:o, s:O?, s:o, s:o}", "mode",
 			  self->policy->review ? "review" : "checkpoint", "root",
 			  say_json_text(project->root), "git", json_object_get(whole, "git"),
-			  "skipped", say_json_strings(&self->point.skipped), "changes", changes);
+			  "skipped", json_from_strings(&self->point.skipped), "changes", changes);
 	autofree char *text = json_dumps(report, JSON_COMPACT);
 	return text ? arena_strdup(self->arena, text) : NULL;
 }

@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/say.h"
 #include "image/size.h"
+#include "sandbox/event_json.h"
 
 #define REMARKS_SHOWN 20
 #define PATH_SHOWN_BYTES 600
@@ -33,7 +34,7 @@ static const struct {
 
 static const char *counted(struct arena *arena, uint64_t count, const char *noun)
 {
-	return arena_printf(arena, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+	return arena_printf(arena, "%" PRIu64 " %s%s", count, noun, text_plural(count));
 }
 
 static void draw(struct watch *watch)
@@ -122,7 +123,7 @@ int watch_sum_up(const struct watch *watch, const char *verb, size_t ignored)
 			"directories", (json_int_t)transfer->directories, "links",
 			(json_int_t)transfer->links, "bytes", (json_int_t)transfer->bytes,
 			"ignored", (json_int_t)ignored, "left_out", (json_int_t)watch->left_out,
-			"left_out_paths", say_json_strings(&watch->left_out_paths)));
+			"left_out_paths", json_from_strings(&watch->left_out_paths)));
 	else if (!watch->arguments->quiet)
 		say("%s %s, %s%s", verb, counted(arena, transfer->files + transfer->links, "file"),
 		    size_text(arena, transfer->bytes),

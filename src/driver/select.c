@@ -21,6 +21,15 @@ const char *launch_isolation_name(const struct launch_decision *decision)
 	return decision->reason == LAUNCH_MAPPED ? "mapped" : "degraded";
 }
 
+int launch_need_image(const struct policy *policy, const char *driver, struct err *err)
+{
+	if (policy->image.text)
+		return 0;
+	return fail(err, 0,
+		    "the %s driver runs images; name one with --image, or use --driver native",
+		    driver);
+}
+
 bool launch_marker_passes(const char *marker, bool needs_write)
 {
 	return text_equal(marker, needs_write ? "read_rc=0 write_rc=0" : "read_rc=0");

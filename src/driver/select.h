@@ -72,6 +72,9 @@ int launch_select(struct arena *arena, const struct launcher *launcher,
 		  const struct launch_wish *wish, struct launch_decision *decision,
 		  struct err *err);
 
+/* For every driver but the native one. */
+int launch_need_image(const struct policy *policy, const char *driver, struct err *err);
+
 bool launch_marker_passes(const char *marker, bool needs_write);
 bool launch_switched_off(const char *uid_map);
 /* "mapped", "degraded", or NULL before the decision. */

@@ -6,7 +6,6 @@
 #include "gate/confine.h"
 
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include "base/capabilities.h"
 #include "base/filter.h"
@@ -43,17 +42,6 @@ static const char *const connectable[] = {
 	"/run/systemd/resolve", "/var/lib/sss/pipes",
 };
 
-static int allow(int ruleset, const char *path, uint64_t rights)
-{
-	autoclose int fd = rights ? open(path, O_PATH | O_CLOEXEC) : -1;
-	struct stat st;
-
-	if (fd < 0 || fstat(fd, &st) < 0)
-		return 0;
-	return landlock_add(ruleset, fd,
-			    S_ISDIR(st.st_mode) ? rights : rights & ~(uint64_t)LANDLOCK_READ_DIR);
-}
-
 static int confine_files(const struct gate_setup *setup, unsigned abi)
 {
 	const uint64_t read = LANDLOCK_READ_FILE | LANDLOCK_READ_DIR;
@@ -63,14 +51,14 @@ static int confine_files(const struct gate_setup *setup, unsigned abi)
 	handled.net = 0;
 
 	autoclose int ruleset = landlock_create(&handled);
-	int result = ruleset < 0 ? -1 : allow(ruleset, setup->ssh_agent, connect);
+	int result = ruleset < 0 ? -1 : landlock_add_path(ruleset, setup->ssh_agent, connect);
 
 	array_each(path, readable)
-		result |= allow(ruleset, *path, read);
+		result |= landlock_add_path(ruleset, *path, read);
 	vec_each(path, &setup->ca_dirs)
-		result |= allow(ruleset, *path, read);
+		result |= landlock_add_path(ruleset, *path, read);
 	array_each(path, connectable)
-		result |= allow(ruleset, *path, connect);
+		result |= landlock_add_path(ruleset, *path, connect);
 	return result < 0 ? -1 : landlock_enter(ruleset);
 }
 

@@ -115,16 +115,6 @@ git_refs git_packed_below(struct arena *arena, const git_refs *refs, const char 
 	return below;
 }
 
-static int by_text(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-static bool is_among(const strings *sorted, const char *text)
-{
-	return sorted->len && bsearch(&text, sorted->items, sorted->len, sizeof(text), by_text);
-}
-
 void git_packed_without(const struct bytes *text, const strings *dropped, struct buf *out)
 {
 	autoarena struct arena scratch = { 0 };
@@ -136,7 +126,7 @@ void git_packed_without(const struct bytes *text, const strings *dropped, struct
 
 		/* What a tag peels to goes with the line before it. */
 		if (len)
-			keep = !is_among(dropped, *line + len + 1);
+			keep = !strings_sorted_contain(dropped, *line + len + 1);
 		if (keep)
 			buf_printf(out, "%s\n", *line);
 	}
@@ -160,7 +150,7 @@ strings git_log_without(struct arena *arena, const strings *lines, const strings
 		vec_push(arena, &sorted, *line);
 	strings_sort(&sorted);
 	vec_each(line, lines)
-		if (!is_among(&sorted, *line))
+		if (!strings_sorted_contain(&sorted, *line))
 			vec_push(arena, &left, *line);
 	return left;
 }

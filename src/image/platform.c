@@ -135,7 +135,6 @@ int manifest_resolve(struct arena *arena, const struct manifest_source *source,
 		     const struct platform *platform, struct manifest *manifest, struct err *err)
 {
 	struct search search = { .arena = arena, .source = source, .wanted = platform };
-	autobuf struct buf list = { 0 };
 	struct manifest top = *manifest;
 	int found = find_image(&search, &top, manifest, err);
 
@@ -143,8 +142,6 @@ int manifest_resolve(struct arena *arena, const struct manifest_source *source,
 		return found < 0 ? -1 : 0;
 	if (!search.others.len)
 		return fail(err, 0, "the index lists no image");
-	vec_each(other, &search.others)
-		buf_printf(&list, "%s%s", list.len ? ", " : "", *other);
 	return fail(err, 0, "there is no image for this machine's %s/%s, only for %s", platform->os,
-		    platform->architecture, buf_text(&list));
+		    platform->architecture, text_join(arena, &search.others, ", "));
 }

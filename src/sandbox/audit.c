@@ -188,10 +188,7 @@ static int append(struct audit *audit, const struct egress_event *event, struct 
 int audit_add(struct audit *audit, const struct egress_event *event, struct err *err)
 {
 	autoarena struct arena arena = { 0 };
-	struct blocked one = { .last = event_copy(&arena, event), .count = 1 };
-
-	if (!one.last.time_ms)
-		one.last.time_ms = clock_us(CLOCK_REALTIME) / 1000;
+	struct blocked one = digest_line_of(&arena, event);
 
 	/* In this order, or a new part would have the event both in its digest and after it. */
 	int result = audit->closed ? 0 : append(audit, &one.last, err);

@@ -25,17 +25,6 @@ struct packer {
 	strings pending; /* directories that are in the stream, but not their entries */
 };
 
-static int compare_paths(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-static bool is_left_out(const struct config_source *source, const char *path)
-{
-	return source->left_out.len && bsearch(&path, source->left_out.items, source->left_out.len,
-					       sizeof(path), compare_paths);
-}
-
 static int add(struct packer *packer, enum config_kind kind, const char *path, struct bytes content,
 	       struct err *err)
 {
@@ -81,7 +70,7 @@ static int add_entry(struct packer *packer, int dir, const char *path, struct er
 			    "it is %s, and only plain files and directories are copied; remove "
 			    "it, or put a copy in its place",
 			    kind_of(st.st_mode));
-	if (is_left_out(packer->source, path))
+	if (strings_sorted_contain(&packer->source->left_out, path))
 		return 0;
 	if (S_ISREG(st.st_mode))
 		return add_file(packer, dir, path, err);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "egress/target.h"
 #include "policy/value.h"
@@ -227,6 +228,15 @@ static bool take_note(struct digest *digest, const struct blocked *note)
 	else
 		follow_change(digest, note->last.rule);
 	return false;
+}
+
+struct blocked digest_line_of(struct arena *arena, const struct egress_event *event)
+{
+	struct blocked one = { .last = event_copy(arena, event), .count = 1 };
+
+	if (!one.last.time_ms)
+		one.last.time_ms = clock_us(CLOCK_REALTIME) / 1000;
+	return one;
 }
 
 void digest_add(struct digest *digest, const struct blocked *more)

@@ -28,6 +28,8 @@ struct digest {
 	struct host_requests requests; /* apart, so that neither kind crowds the other out */
 };
 
+/* One event as a line. If it has no time, that is now. */
+struct blocked digest_line_of(struct arena *arena, const struct egress_event *event);
 /*
  * Takes every event, also the allowed ones, or a line of an earlier digest. No text may be NULL.
  * A note whose `rule` is a rule_change_origin() brings the lines that it bears on up to date.

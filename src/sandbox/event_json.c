@@ -154,6 +154,24 @@ json_t *json_from_bytes(const char *text)
 	return json_string(text_to_utf8(&arena, text));
 }
 
+json_t *json_from_strings(const strings *list)
+{
+	json_t *array = json_array();
+
+	vec_each(text, list)
+		json_array_append_new(array, json_from_bytes(*text));
+	return array;
+}
+
+json_t *json_from_target(const struct target *target)
+{
+	json_t *ports = target->ports.len ? json_array() : json_null();
+
+	vec_each(port, &target->ports)
+		json_array_append_new(ports, json_integer(*port));
+	return json_pack("{s:o, s:o}", "host", json_from_bytes(target->host.text), "ports", ports);
+}
+
 const char *json_text_at(struct arena *arena, const json_t *object, const char *key)
 {
 	const char *text = json_string_value(json_object_get(object, key));

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "egress/event.h"
+#include "egress/target.h"
 
 #define EVENT_TEXT_MAX_BYTES 512 /* of one text, as JSON */
 
@@ -17,6 +18,9 @@ bool event_from_json(struct arena *arena, const json_t *object, struct egress_ev
 
 /* A JSON string for any bytes. */
 json_t *json_from_bytes(const char *text);
+json_t *json_from_strings(const strings *list);
+/* "host", and "ports", which is null for all. */
+json_t *json_from_target(const struct target *target);
 /* A copy of a member that is a string, or "". */
 const char *json_text_at(struct arena *arena, const json_t *object, const char *key);
 /* Adds `value` as one line of ASCII, and releases it. */

@@ -180,10 +180,8 @@ int joins_pump(struct joins *joins, struct err *err)
 void joins_note(struct joins *joins, const struct egress_event *event)
 {
 	autoarena struct arena arena = { 0 };
-	struct blocked one = { .last = event_copy(&arena, event), .count = 1 };
+	struct blocked one = digest_line_of(&arena, event);
 
-	if (!one.last.time_ms)
-		one.last.time_ms = clock_us(CLOCK_REALTIME) / 1000;
 	for (struct visit *visit = joins->visits; visit; visit = visit->next)
 		digest_add(&visit->digest, &one);
 }

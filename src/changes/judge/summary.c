@@ -28,11 +28,6 @@ static const struct {
 	{ "refs/", "" },
 };
 
-static const char *plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static const char *show_value(struct arena *arena, const char *value)
 {
 	const char *name = text_after(value, "ref: ");
@@ -259,12 +254,12 @@ static void say_counts(const struct summary *summary, const size_t counts[2], co
 	if (counts[0])
 		say(summary,
 		    arena_printf(summary->arena, "%zu new %s%s", counts[0], noun,
-				 plural(counts[0])),
+				 text_plural(counts[0])),
 		    lines);
 	if (counts[1])
 		say(summary,
 		    arena_printf(summary->arena, "%zu %s%s removed", counts[1], noun,
-				 plural(counts[1])),
+				 text_plural(counts[1])),
 		    lines);
 }
 

@@ -116,11 +116,6 @@ static int write_notes(const struct upper *upper, struct err *err)
 	return ledger_write(upper->store, &ledger, err);
 }
 
-static int compare_paths(const void *left, const void *right)
-{
-	return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static void mark_dropped(const struct upper *upper, const strings *dropped)
 {
 	strings sorted = { 0 };
@@ -129,11 +124,10 @@ static void mark_dropped(const struct upper *upper, const strings *dropped)
 		vec_push(upper->store->arena, &sorted, *path);
 	if (!sorted.len)
 		return;
-	qsort(sorted.items, sorted.len, sizeof(*sorted.items), compare_paths);
+	strings_sort(&sorted);
 	vec_each(at, &upper->items)
 		(*at)->is_dropped = ((*at)->parent && (*at)->parent->is_dropped) ||
-				    bsearch(&(*at)->path, sorted.items, sorted.len,
-					    sizeof(*sorted.items), compare_paths);
+				    strings_sorted_contain(&sorted, (*at)->path);
 }
 
 static bool has_edits(const struct upper *upper)

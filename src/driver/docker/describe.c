@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "driver/docker/api.h"
-#include "image/reference.h"
+#include "driver/engine/description.h"
 
 #define API_OLDEST 41 /* Docker 20.10 */
 /* Docker 25. From here on, a read-only mount is so all the way down; 29.0 takes nothing older. */
@@ -101,37 +101,15 @@ struct engine_limits docker_read_limits(const json_t *info)
 	};
 }
 
-static struct bytes bytes_of(struct arena *arena, const json_t *object, const char *key)
-{
-	size_t len = json_string_length(json_object_get(object, key));
-
-	return (struct bytes){ arena_copy(arena, docker_text(object, key), len), len };
-}
-
 int docker_read_image(struct arena *arena, json_t *description, const char *reference,
 		      struct engine_image *found, struct err *err)
 {
-	json_t *config = json_object_get(description, "Config");
-	json_t *env = json_object_get(config, "Env"), *volumes = json_object_get(config, "Volumes");
-	struct engine_image result = {
-		.image = { .id = arena_strdup(arena, docker_text(description, "Id")),
-			   .reference = reference,
-			   .user = bytes_of(arena, config, "User"),
-			   .working_dir = bytes_of(arena, config, "WorkingDir"),
-			   .passwd = "",
-			   .group = "" },
-	};
+	json_t *volumes = json_object_get(json_object_get(description, "Config"), "Volumes");
+	struct engine_image result = { 0 };
 
-	if (!reference_is_digest(result.image.id))
-		return fail(err, 0, "Docker gives no ID for the image %s", reference);
-	for (size_t i = 0; i < json_array_size(env); i++) {
-		const char *entry = json_string_value(json_array_get(env, i));
-
-		if (!entry || strlen(entry) != json_string_length(json_array_get(env, i)))
-			return fail(err, 0, "entry %zu of Env in %s is not a string without NUL",
-				    i + 1, reference);
-		vec_push(arena, &result.image.env, arena_strdup(arena, entry));
-	}
+	if (engine_read_image(arena, docker_text(description, "Id"), reference, description,
+			      &result.image, err) < 0)
+		return -1;
 	for (void *at = json_object_iter(volumes); at; at = json_object_iter_next(volumes, at))
 		strings_add(arena, &result.volumes,
 			    path_normalise(arena, path_join(arena, "/", json_object_iter_key(at))));

@@ -1,4 +1,5 @@
 engine_sources = files(
+  'description.c',
   'guest.c',
   'launch.c',
   'layout.c',

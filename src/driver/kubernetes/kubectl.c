@@ -40,7 +40,6 @@ static const char *choose_files(struct arena *arena, const struct host *host,
 	const char *named = getenv("KUBECONFIG");
 	const char *usual = named && *named ? named : path_join(arena, host->home, ".kube/config");
 	strings paths = existing_files(arena, host, remembered);
-	autobuf struct buf list = { 0 };
 
 	if (!paths.len)
 		paths = existing_files(arena, host, usual);
@@ -57,9 +56,8 @@ static const char *choose_files(struct arena *arena, const struct host *host,
 			err_set(err, 0, "%s may not serve as the kubeconfig, as %s", *path, doubt);
 			return NULL;
 		}
-		buf_printf(&list, "%s%s", list.len ? ":" : "", *path);
 	}
-	return arena_strdup(arena, buf_text(&list));
+	return text_join(arena, &paths, ":");
 }
 
 /* All of the caller's, as a credential plugin may read any. */

@@ -86,16 +86,13 @@ static int add_mount(struct arena *arena, const struct container_mount *mount, s
 
 static void add_capabilities(struct arena *arena, const strings *names, strings *words)
 {
-	autobuf struct buf list = { 0 };
+	const char *list = text_join(arena, names, ",");
 
-	vec_each(name, names)
-		buf_printf(&list, "%s%s", list.len ? "," : "", *name);
-	if (!list.len)
+	if (!*list)
 		return;
-	vec_push(arena, words, arena_printf(arena, "--cap-add=%s", list.data));
+	vec_push(arena, words, arena_printf(arena, "--cap-add=%s", list));
 	/* An image's own label of this name would narrow them. */
-	vec_push(arena, words,
-		 arena_printf(arena, "--label=io.containers.capabilities=%s", list.data));
+	vec_push(arena, words, arena_printf(arena, "--label=io.containers.capabilities=%s", list));
 }
 
 static void add_number(struct arena *arena, const char *option, uint64_t number, strings *words)

@@ -3,11 +3,11 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "driver/engine/description.h"
 #include "driver/engine/engine.h"
 #include "driver/podman/arguments.h"
 #include "driver/podman/known.h"
 #include "driver/podman/version.h"
-#include "image/reference.h"
 #include "plan/program.h"
 
 #define REMOVE_ATTEMPTS 20
@@ -167,46 +167,23 @@ static int podman_probe(struct arena *arena, const struct host *host, unsigned p
 	return greet(arena, (struct engine){ .host = host, .patience_s = patience_s }, engine, err);
 }
 
-static struct bytes bytes_of(struct arena *arena, const json_t *value)
-{
-	size_t len = json_string_length(value);
-
-	return (struct bytes){ arena_copy(arena, json_string_value(value) ?: "", len), len };
-}
-
-static int read_image(struct arena *arena, struct bytes text, struct image *image, struct err *err)
-{
-	json_auto_t *list = json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL);
-	const json_t *root = json_array_get(list, 0);
-	const json_t *config = json_object_get(root, "Config");
-	const json_t *env = json_object_get(config, "Env");
-
-	image->id =
-		arena_printf(arena, "sha256:%s", bytes_of(arena, json_object_get(root, "Id")).data);
-	if (!reference_is_digest(image->id))
-		return fail(err, 0, "podman image inspect gave no image ID");
-	image->user = bytes_of(arena, json_object_get(config, "User"));
-	image->working_dir = bytes_of(arena, json_object_get(config, "WorkingDir"));
-	for (size_t i = 0; i < json_array_size(env); i++) {
-		struct bytes entry = bytes_of(arena, json_array_get(env, i));
-
-		if (strlen(entry.data) != entry.len)
-			return fail(err, 0, "entry %zu of the image's Env holds a NUL", i + 1);
-		vec_push(arena, &image->env, entry.data);
-	}
-	return 0;
-}
-
 static int podman_inspect(struct arena *arena, const struct engine *engine, const char *reference,
 			  struct engine_image *found, struct err *err)
 {
-	struct image image = { .reference = reference, .passwd = "", .group = "" };
+	struct image image;
 	struct bytes text;
 	int status = ask(arena, engine, WORDS("image", "inspect", "--", reference), &text, err);
 
 	if (status > 0 && strstr(err->text, "image not known"))
 		return 0;
-	if (status || read_image(arena, text, &image, err) < 0)
+	if (status)
+		return -1;
+
+	json_auto_t *list = json_loadb(text.data, text.len, JSON_ALLOW_NUL, NULL);
+	const json_t *description = json_array_get(list, 0);
+	const char *id = arena_printf(arena, "sha256:%s",
+				      json_string_value(json_object_get(description, "Id")) ?: "");
+	if (engine_read_image(arena, id, reference, description, &image, err) < 0)
 		return -1;
 	*found = (struct engine_image){ .image = image };
 	return 1;

@@ -2,6 +2,8 @@
  */
 #include "driver/remote/remote.h"
 
+#include "driver/select.h"
+
 #define COPY_INSTEAD "leave it out, and copy files with `hutch upload` and `hutch download`"
 
 /* A file may hold the settings of a driver that is not in use, but a flag was typed for this run.
@@ -56,11 +58,8 @@ int remote_check_policy(const struct policy *policy, struct err *err)
 			"this sandbox; add --driver kubernetes or vm, or leave it out");
 	if (!kind)
 		return 0;
-	if (!policy->image.text)
-		return fail(
-			err, 0,
-			"the %s driver runs images; name one with --image, or use --driver native",
-			kind->name);
+	if (launch_need_image(policy, kind->name, err) < 0)
+		return -1;
 	if (policy->isolate_user)
 		return fail(
 			err, 0,

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include "base/landlock.h"
 #include "base/scope.h"
@@ -23,23 +22,13 @@ static const char *const readable[] = {
 #endif
 };
 
-static int allow(int ruleset, const char *path, uint64_t rights)
-{
-	autoclose int fd = open(path, O_PATH | O_CLOEXEC);
-	struct stat st;
-
-	if (fd < 0 || fstat(fd, &st) < 0)
-		return 0;
-	return landlock_add(ruleset, fd,
-			    S_ISDIR(st.st_mode) ? rights : rights & ~(uint64_t)LANDLOCK_READ_DIR);
-}
-
 /* The unpacker is this program again, wherever its loader and its libraries lie. */
 static int allow_own_code(struct dl_phdr_info *object, size_t size, void *ruleset)
 {
 	(void)size;
-	return allow(*(int *)ruleset, *object->dlpi_name ? object->dlpi_name : "/proc/self/exe",
-		     LANDLOCK_READ_FILE | LANDLOCK_EXECUTE);
+	return landlock_add_path(*(int *)ruleset,
+				 *object->dlpi_name ? object->dlpi_name : "/proc/self/exe",
+				 LANDLOCK_READ_FILE | LANDLOCK_EXECUTE);
 }
 
 static int confine_files(int store, const strings *ca_dirs, unsigned abi)
@@ -57,11 +46,11 @@ static int confine_files(int store, const strings *ca_dirs, unsigned abi)
 
 	result |= dl_iterate_phdr(allow_own_code, &ruleset);
 	/* For the unpacker's uid_map. Landlock keeps it from the memory of other processes. */
-	result |= allow(ruleset, "/proc", LANDLOCK_WRITE_FILE);
+	result |= landlock_add_path(ruleset, "/proc", LANDLOCK_WRITE_FILE);
 	array_each(path, readable)
-		result |= allow(ruleset, *path, READ);
+		result |= landlock_add_path(ruleset, *path, READ);
 	vec_each(path, ca_dirs)
-		result |= allow(ruleset, *path, READ);
+		result |= landlock_add_path(ruleset, *path, READ);
 	return result < 0 ? -1 : landlock_enter(ruleset);
 }
 

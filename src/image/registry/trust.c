@@ -58,14 +58,10 @@ static int read_certs_dir(struct arena *arena, struct trust *trust, const char *
 
 static void list_hashed_dirs(struct arena *arena, struct trust *trust)
 {
-	autobuf struct buf joined = { 0 };
-
 	trust->dirs = text_split(arena, getenv("SSL_CERT_DIR") ?: "", ":");
 	for (const char *const *dir = system_ca_dirs; *dir; dir++)
 		strings_add(arena, &trust->dirs, *dir);
-	vec_each(dir, &trust->dirs)
-		buf_printf(&joined, "%s%s", joined.len ? ":" : "", *dir);
-	trust->search_path = arena_strdup(arena, buf_text(&joined));
+	trust->search_path = text_join(arena, &trust->dirs, ":");
 }
 
 int trust_read(struct arena *arena, const struct host *host, const char *registry,

@@ -99,15 +99,6 @@ static int deliver_file(const struct delivery *delivery, struct bytes content)
 	return home_write(home, seed->path, content, seed->mode);
 }
 
-static const char *join(struct arena *arena, const strings *words)
-{
-	autobuf struct buf list = { 0 };
-
-	vec_each(word, words)
-		buf_printf(&list, "%s%s", list.len ? ", " : "", *word);
-	return arena_strdup(arena, buf_text(&list));
-}
-
 /* What the sandbox is to have of the host's settings. */
 static json_t *prepare_settings(const struct delivery *delivery, enum config_format format,
 				struct bytes content)
@@ -138,9 +129,9 @@ static json_t *prepare_settings(const struct delivery *delivery, enum config_for
 	if (redacted.len)
 		notice(delivery,
 		       "is brought in without what looks like credentials (see --secret): ",
-		       join(delivery->arena, &redacted));
+		       text_join(delivery->arena, &redacted, ", "));
 	if (replaced.len)
-		notice(delivery, "differs inside: ", join(delivery->arena, &replaced));
+		notice(delivery, "differs inside: ", text_join(delivery->arena, &replaced, ", "));
 	return tree;
 }
 
@@ -213,8 +204,8 @@ static json_t *stamp_of(const struct delivery *delivery)
 	const struct seed *seed = delivery->seed;
 
 	return json_sprintf("%s %s %s %s", seed->stamp, delivery->seeding->salt,
-			    join(delivery->arena, &seed->keys),
-			    join(delivery->arena, &seed->presets));
+			    text_join(delivery->arena, &seed->keys, ", "),
+			    text_join(delivery->arena, &seed->presets, ", "));
 }
 
 static bool is_current(const struct delivery *delivery)
@@ -308,7 +299,7 @@ int seed_home(struct arena *arena, const struct home *home, struct plan *plan, s
 	vec_each(secret, &plan->egress.secrets)
 		vec_push(arena, &secrets, secret->name);
 
-	const char *names = join(arena, &secrets);
+	const char *names = text_join(arena, &secrets, ", ");
 	struct seeding seeding = {
 		arena, home, plan, arena_copy(arena, sha256_hex(arena, names, strlen(names)), 8),
 		files, false

@@ -6,31 +6,9 @@
 #include "sandbox/answer/verbs.h"
 #include "sandbox/event_json.h"
 
-static json_t *strings_json(const strings *list)
-{
-	json_t *array = json_array();
-
-	vec_each(text, list)
-		json_array_append_new(array, json_from_bytes(*text));
-	return array;
-}
-
 static const char *joined(struct arena *arena, const strings *list, const char *separator)
 {
-	autobuf struct buf out = { 0 };
-
-	vec_each(text, list)
-		buf_printf(&out, "%s%s", text == list->items ? "" : separator, *text);
-	return list->len ? arena_strdup(arena, buf_text(&out)) : "none";
-}
-
-static json_t *target_json(const struct target *target)
-{
-	json_t *ports = target->ports.len ? json_array() : json_null();
-
-	vec_each(port, &target->ports)
-		json_array_append_new(ports, json_integer(*port));
-	return json_pack("{s:o, s:o}", "host", json_from_bytes(target->host.text), "ports", ports);
+	return list->len ? text_join(arena, list, separator) : "none";
 }
 
 static bool is_denied(const struct egress_rules *rules, const struct target *target, uint32_t port)
@@ -65,7 +43,7 @@ static json_t *tell_rule(struct reply *reply, const char *label, const struct re
 	autobuf struct buf conditions = { 0 };
 
 	vec_each(key, &rule->query) {
-		json_object_set_new(query, key->key, strings_json(&key->globs));
+		json_object_set_new(query, key->key, json_from_strings(&key->globs));
 		buf_printf(&conditions, " with %s=%s", key->key,
 			   joined(reply->arena, &key->globs, "|"));
 	}
@@ -93,18 +71,18 @@ static json_t *tell_endpoint(struct reply *reply, const struct endpoint *endpoin
 			     const struct target *target)
 {
 	struct arena *arena = reply->arena;
-	json_t *object = target_json(target);
+	json_t *object = json_from_target(target);
 	strings networks = { 0 };
 
 	reply_say(reply, "  %s", target_text(arena, target));
 	vec_each(network, &endpoint->allowed_ips)
 		vec_push(arena, &networks, network_text(arena, network));
 	if (networks.len) {
-		json_object_set_new(object, "allowed_ips", strings_json(&networks));
+		json_object_set_new(object, "allowed_ips", json_from_strings(&networks));
 		reply_say(reply, "    only at the addresses: %s", joined(arena, &networks, ", "));
 	}
 	if (endpoint->limits_programs) {
-		json_object_set_new(object, "binaries", strings_json(&endpoint->programs));
+		json_object_set_new(object, "binaries", json_from_strings(&endpoint->programs));
 		reply_say(reply, "    only for the programs: %s",
 			  joined(arena, &endpoint->programs, ", "));
 	}
@@ -130,7 +108,7 @@ static void add_hosts(struct reply *reply)
 		reply_say(reply, "  none");
 	vec_each(denial, &rules->denials)
 		if (strings_add(reply->arena, &denied, target_text(reply->arena, &denial->target)))
-			json_array_append_new(deny, target_json(&denial->target));
+			json_array_append_new(deny, json_from_target(&denial->target));
 	if (denied.len)
 		reply_say(reply, "Denied in any case: %s", joined(reply->arena, &denied, ", "));
 	json_object_set_new(reply->data, "allow", allow);
@@ -146,7 +124,7 @@ static void add_secrets(struct reply *reply)
 		strings texts = { 0 };
 
 		vec_each(target, &secret->targets) {
-			json_array_append_new(hosts, target_json(target));
+			json_array_append_new(hosts, json_from_target(target));
 			vec_push(reply->arena, &texts, target_text(reply->arena, target));
 		}
 		json_array_append_new(secrets,
@@ -196,7 +174,7 @@ static void add_paths(struct reply *reply, const char *key, enum access access, 
 	reply_say(reply, "%s", heading);
 	vec_each(path, &paths)
 		reply_say(reply, "  %s", *path);
-	json_object_set_new(reply->data, key, strings_json(&paths));
+	json_object_set_new(reply->data, key, json_from_strings(&paths));
 }
 
 int answer_policy(struct reply *reply)
