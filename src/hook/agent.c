@@ -58,8 +58,19 @@ static json_t *hermes_rewrite(json_t *input)
 	return json_pack("{s:s, s:O}", "action", "modify", "args", input);
 }
 
-#define GROUP(tool) \
-	"{\"matcher\": \"" tool "\", \"hooks\": [{\"type\": \"command\", \"command\": null}]}"
+#define GROUP(tool, more)                                                                        \
+	"{\"matcher\": \"" tool "\", \"hooks\": [{\"type\": \"command\", \"command\": null" more \
+	"}]}"
+/* Without it, a hook that is missing, crashes or hangs lets the command run. */
+#define FAILURE_BLOCKS ", \"onFailure\": \"block\""
+/*
+ * Releases without onFailure block only on this status, and Codex only with a message. A sandbox
+ * is seeded with these settings and may lack hutch at that path, so there a failure passes, once
+ * the call has been read: Claude Code takes a broken pipe for one. The outer shell may be fish.
+ */
+#define OR_BLOCK                                                         \
+	" || sh -c 'test -n \"$HUTCH_SANDBOX\" && exec cat >/dev/null; " \
+	"echo hutch failed >&2; false' || exit 2"
 #define RULES_UNSEEN "its own rules and prompts see the rewritten command, and may no longer match"
 
 static const struct hook_agent agents[] = {
@@ -70,7 +81,8 @@ static const struct hook_agent agents[] = {
 	  .below = "",
 	  .dir = ".claude",
 	  .file = "settings.json",
-	  .entry = GROUP("Bash"),
+	  .entry = GROUP("Bash", FAILURE_BLOCKS),
+	  .suffix = OR_BLOCK,
 	  .has_prefix = true,
 	  .next = "restart Claude Code",
 	  .caution =
@@ -86,9 +98,8 @@ static const struct hook_agent agents[] = {
 	  .below = "",
 	  .dir = ".codex",
 	  .file = "hooks.json",
-	  .entry = GROUP("Bash"),
-	  /* After any other failure the command would run. */
-	  .suffix = " || exit 2",
+	  .entry = GROUP("Bash", FAILURE_BLOCKS),
+	  .suffix = OR_BLOCK,
 	  .next = "start Codex and trust the hook under /hooks; until then it is skipped",
 	  .caution = "while Codex's own sandbox is on the hook only blocks, as hutch cannot start "
 		     "in there; with `codex --sandbox danger-full-access` hutch's takes its place",
@@ -105,7 +116,7 @@ static const struct hook_agent agents[] = {
 	  .below = ".gemini",
 	  .dir = ".gemini",
 	  .file = "settings.json",
-	  .entry = GROUP("run_shell_command"),
+	  .entry = GROUP("run_shell_command", ""),
 	  .has_patterns = true,
 	  .next = "restart Gemini CLI",
 	  .caution = "Gemini CLI also asks about the wrapper, until you allow that",

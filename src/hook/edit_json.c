@@ -3,6 +3,9 @@
 #include "hook/edit.h"
 #include "hook/jsonc.h"
 
+/* What an earlier release wrote in the place of an agent's suffix. */
+#define FORMER_SUFFIX " || exit 2"
+
 bool hook_is_ours(const struct hook_edit *edit, const char *command)
 {
 	const char *words = arena_printf(edit->arena, " hook %s", edit->agent->name);
@@ -15,7 +18,8 @@ bool hook_is_ours(const struct hook_edit *edit, const char *command)
 	const char *rest = found + strlen(words);
 	if (text_after(rest, " --block-only"))
 		rest = text_after(rest, " --block-only");
-	if (*rest && !(edit->agent->suffix && text_equal(rest, edit->agent->suffix)))
+	if (*rest && !(edit->agent->suffix &&
+		       (text_equal(rest, edit->agent->suffix) || text_equal(rest, FORMER_SUFFIX))))
 		return false;
 	if (*program == '\'')
 		return text_ends_with(program, "/hutch'");
@@ -84,19 +88,36 @@ static const char *add_member(const struct hook_edit *edit, const struct jsonc *
 	return jsonc_append(edit->arena, object, key, value);
 }
 
+static json_t *handler_of(json_t *entry)
+{
+	return json_array_get(json_object_get(entry, "hooks"), 0) ?: entry;
+}
+
 static const char *add_hook(const struct hook_edit *edit, const struct jsonc *root, struct err *err)
 {
 	const struct jsonc *list = jsonc_get(jsonc_get(root, "hooks"), edit->agent->event);
 	json_auto_t *entry = json_loads(edit->agent->entry, 0, NULL);
 	json_auto_t *entries = json_pack("[O]", entry);
-	json_t *handler = json_array_get(json_object_get(entry, "hooks"), 0);
 
-	json_object_set_new(handler ? handler : entry, "command", json_string(edit->command));
+	json_object_set_new(handler_of(entry), "command", json_string(edit->command));
 	if (!list)
 		return add_member(edit, root, "hooks", edit->agent->event, entries, err);
 	if (jsonc_kind(list) != '[')
 		return misfit(edit, edit->agent->event, "an array", err);
 	return jsonc_append(edit->arena, list, NULL, entry);
+}
+
+/* An earlier release wrote fewer members. One that the user has changed stays. */
+static const char *complete_hook(const struct hook_edit *edit, const struct jsonc *handler)
+{
+	json_auto_t *entry = json_loads(edit->agent->entry, 0, NULL);
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(handler_of(entry), key, value)
+		if (!jsonc_get(handler, key))
+			return jsonc_append(edit->arena, handler, key, value);
+	return handler->text;
 }
 
 /* Each step gives the text with one change made, the same text if none is due, or NULL. */
@@ -125,7 +146,7 @@ static const char *step_hook(const struct hook_edit *edit, const struct jsonc *r
 		return edit->command ? add_hook(edit, root, err) : root->text;
 	if (edit->command)
 		return text_equal(command->string, edit->command)
-			       ? root->text
+			       ? complete_hook(edit, command->parent)
 			       : jsonc_replace(edit->arena, command, edit->command);
 
 	const struct jsonc *handler = command->parent, *list = handler->parent;

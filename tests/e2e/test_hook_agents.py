@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness import HUTCH
 from model_api import FINAL_WORDS, Anthropic, Google, OpenAI
 
 pytestmark = pytest.mark.slow
@@ -129,6 +130,38 @@ def test_codex_with_its_own_sandbox_is_only_blocked(user, internet):
                       "--dangerously-bypass-hook-trust", "Go"], {"CODEX_API_KEY": KEY})
     assert "hutch blocked this command" in blocked and "sandbox=." in looked
     assert (user.repo / "made").exists() and not (user.home / "outside").exists()
+
+
+@pytest.mark.parametrize("api, hosts, argv", [
+    (Anthropic, ["api.anthropic.com"], ["claude", "-p", "Go", "--dangerously-skip-permissions"]),
+    (OpenAI, ["api.openai.com", "chatgpt.com"],
+     ["codex", "exec", "--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust", "Go"]),
+], ids=["claude", "codex"])
+class TestAHookThatFails:
+    ENV = {"ANTHROPIC_API_KEY": KEY, "CODEX_API_KEY": KEY,
+           "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": 1}
+
+    @pytest.fixture
+    def program(self, user, internet, api, hosts, argv):
+        """The hutch that the hook names."""
+        model = api("touch first", "touch second")
+        for host in hosts:
+            internet.host(host).https(model)
+        copy = user.home / "hutch"
+        user.host(f"cp {HUTCH} {copy} && {copy} hook install {argv[0]} --block-only")
+        return copy
+
+    def test_blocks_though_it_says_nothing(self, user, argv, program):
+        user.write(program, "#!/bin/sh\ncat >/dev/null; test ! -e first\n", 0o755)
+        result = user.call(argv, env=self.ENV)
+        assert FINAL_WORDS in result.stdout, result.stderr
+        assert {"first", "second"} & set(os.listdir(user.repo)) == {"first"}
+
+    def test_does_not_block_in_a_sandbox_that_lacks_its_program(self, user, argv, program):
+        user.ok(f"test ! -e {program} && grep -rq {program} ~/.{argv[0]}", "--profile", argv[0])
+        result = user.hutch("run", *argv, env=self.ENV)
+        assert FINAL_WORDS in result.stdout, result.stderr
+        assert {"first", "second"} <= set(os.listdir(user.repo))
 
 
 def test_gemini_cli(user, internet):

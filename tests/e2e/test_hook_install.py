@@ -11,6 +11,8 @@ FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json",
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "their-hook"}]}
 HERMES_ENTRY = (f'- command: "{HUTCH} hook hermes --block-only"', '  matcher: "terminal"',
                 "  fail_closed: true")
+OR_BLOCK = (""" || sh -c 'test -n "$HUTCH_SANDBOX" && exec cat >/dev/null; """
+            "echo hutch failed >&2; false' || exit 2")
 each_agent = pytest.mark.parametrize("agent", FILES)
 
 
@@ -20,8 +22,9 @@ def hook(user, *args, **options):
     return json.loads(result.stdout)
 
 
-def group(tool, command):
-    return {"matcher": tool, "hooks": [{"type": "command", "command": f"{HUTCH} hook {command}"}]}
+def group(tool, command, **more):
+    return {"matcher": tool,
+            "hooks": [{"type": "command", "command": f"{HUTCH} hook {command}", **more}]}
 
 
 def test_each_agent_gets_its_layout(user):
@@ -29,10 +32,10 @@ def test_each_agent_gets_its_layout(user):
         assert hook(user, "install", agent)["settings"] == str(user.home / FILES[agent])
     text = {agent: (user.home / file).read_text() for agent, file in FILES.items()}
     assert json.loads(text["claude"]) == {
-        "hooks": {"PreToolUse": [group("Bash", "claude")]},
+        "hooks": {"PreToolUse": [group("Bash", f"claude{OR_BLOCK}", onFailure="block")]},
         "env": {"CLAUDE_CODE_SHELL_PREFIX": f"{user.home}/.claude/hooks/hutch-shell"}}
     assert json.loads(text["codex"]) == {
-        "hooks": {"PreToolUse": [group("Bash", "codex || exit 2")]}}
+        "hooks": {"PreToolUse": [group("Bash", f"codex{OR_BLOCK}", onFailure="block")]}}
     assert json.loads(text["gemini"]) == {
         "hooks": {"BeforeTool": [group("run_shell_command", "gemini")]}}
     assert json.loads(text["cursor"]) == {"version": 1, "hooks": {"preToolUse": [
@@ -94,6 +97,22 @@ def test_a_moved_hutch_is_updated(user, agent):
     assert path.read_text().count(f" hook {agent}") == 1
     assert not any("old place" in file.read_text() for file in path.parent.rglob("*")
                    if file.is_file())
+
+
+@pytest.mark.parametrize("agent, ending, had, has", [
+    ("claude", "", {}, "block"), ("codex", " || exit 2", {}, "block"),
+    ("codex", OR_BLOCK, {"onFailure": "continue"}, "continue")])
+def test_an_earlier_entry_gets_what_it_lacks(user, agent, ending, had, has):
+    def hooks(*entries):
+        return {"PreToolUse": [THEIRS, *entries]}
+
+    earlier = {"hooks": hooks(group("Bash", agent + ending, **had))}
+    path = user.write(user.home / FILES[agent], json.dumps(earlier, indent=2))
+    assert hook(user, "install", agent)["changed"] == (not had)
+    assert json.loads(path.read_text())["hooks"] == hooks(
+        group("Bash", agent + OR_BLOCK, onFailure=has))
+    hook(user, "uninstall", agent)
+    assert json.loads(path.read_text()) == {"hooks": hooks()}
 
 
 def test_the_mode_can_change(user):
