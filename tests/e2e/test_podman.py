@@ -106,6 +106,17 @@ def test_neither_settings_nor_the_image_change_the_container(user, podman):
     assert len(podman.cli(user, "volume", "ls", "-q").stdout.split()) == 1
 
 
+def test_the_secrets_of_mounts_conf_stay_outside(user, podman):
+    flags = podman.flags(user, Image())
+    secrets = user.write(user.home / "subscription/key", "made-up key", 0o644).parent
+    user.write(user.home / ".config/containers/mounts.conf", f"{secrets}:/run/secrets\n")
+    look = "cat /run/secrets/key || true"
+    plain = podman.cli(user, "run", "--rm", "--network=none", flags[-1], "sh", "-c", look)
+    assert plain.stdout == "made-up key", plain.stderr
+    assert user.ok(look, *flags) == ""
+    assert user.ok(look, *flags, "--mount", f"{secrets}:/run/secrets:ro") == "made-up key"
+
+
 def test_odd_paths_are_mounted_or_refused_by_name(user, podman):
     flags = podman.flags(user, Image())
     odd = user.write(user.home / 'a,U=true"b\nc/file', "odd").parent

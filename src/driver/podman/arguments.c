@@ -33,6 +33,8 @@ static const char *const fixed[] = {
 	"--stop-signal=SIGKILL",
 	"--log-driver=none",
 	"--image-volume=ignore",
+	/* mounts.conf is there to hand out credentials, such as the host's subscription. */
+	"--default-mounts-file=/dev/null",
 	"--read-only-tmpfs=false",
 	"--passwd=false",
 	"--no-hosts",
