@@ -73,8 +73,8 @@ static int chain_layers(struct arena *arena, const strings *diff_ids, strings *c
 		return fail(err, 0, "it has %zu layers, and the limit is %d; squash the image",
 			    diff_ids->len, IMAGE_LAYERS_MAX);
 	vec_each(id, diff_ids) {
-		if (!reference_is_digest(*id))
-			return fail(err, 0, "\"%.80s\" in diff_ids is not a sha256 digest", *id);
+		if (reference_check_digest(*id, err) < 0)
+			return fail_context(err, "diff_ids");
 
 		const char *pair = arena_printf(arena, "%s %s", chain, *id);
 		chain = sha256_hex(arena, pair, strlen(pair));

@@ -70,8 +70,8 @@ static int parse_descriptor(struct arena *arena, const json_t *json, struct desc
 	const json_t *platform = json_object_get(json, "platform");
 	const char *digest = field(arena, json, "digest");
 
-	if (!reference_is_digest(digest))
-		return fail(err, 0, "\"%.80s\" is not a sha256 digest", text_escape(arena, digest));
+	if (reference_check_digest(digest, err) < 0)
+		return -1;
 	if (!json_is_integer(size) || json_integer_value(size) < 0)
 		return fail(err, 0, "it states no valid size");
 

@@ -14,6 +14,7 @@
 #define ALNUM LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 #define HUB_SERVER "registry-1.docker.io"
+#define MAX_ALGORITHM_BYTES 32
 #define MAX_NAME_BYTES 255
 #define MAX_TAG_BYTES 128
 #define MAX_SHOWN_BYTES 400
@@ -28,6 +29,21 @@ bool reference_is_digest(const char *text)
 	const char *hex = text_after(text, "sha256:");
 
 	return hex && strlen(hex) == 64 && made_of(hex, HEX);
+}
+
+int reference_check_digest(const char *text, struct err *err)
+{
+	autoarena struct arena arena = { 0 };
+	size_t len = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789+._-");
+
+	if (reference_is_digest(text))
+		return 0;
+	if (len && len <= MAX_ALGORITHM_BYTES && text[len] == ':' && !text_after(text, "sha256:"))
+		return fail(err, 0,
+			    "it uses a %.*s digest, and hutch verifies only sha256; build or push "
+			    "the image with that",
+			    (int)len, text);
+	return fail(err, 0, "\"%.80s\" is not a sha256 digest", text_escape(&arena, text));
 }
 
 /* What follows a host name or a bracketed address; NULL where there is neither. */

@@ -20,6 +20,8 @@ const char *reference_text(struct arena *arena, const struct reference *referenc
 
 /* "sha256:" and 64 lower-case hexadecimal digits, which makes it safe in a path or a URL. */
 bool reference_is_digest(const char *text);
+/* Fails for any other text. The specification leaves sha512 and the like optional. */
+int reference_check_digest(const char *text, struct err *err);
 /* The one spelling of HOST[:PORT]: lower case, and REFERENCE_HUB for each of Docker Hub's names. */
 const char *reference_registry(struct arena *arena, const char *host);
 /* The HOST[:PORT] that answers for the reference's registry. */

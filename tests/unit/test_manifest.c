@@ -151,6 +151,9 @@ static void what_is_no_usable_image_is_refused_by_name(void **state)
 		{ "{\"schemaVersion\": 2, \"manifests\": [], \"layers\": []}", "both" },
 		{ "{\"schemaVersion\": 2, \"manifests\": []}", "lists no image" },
 		{ IMAGE("{\"digest\": \"sha256:../x\", \"size\": 1}", ""), "not a sha256 digest" },
+		{ IMAGE(BLOB(CONFIG), "{\"digest\": \"sha512:0123\", \"size\": 1}"),
+		  "layer 1 of the manifest: it uses a sha512 digest, and hutch verifies only "
+		  "sha256" },
 		{ IMAGE("{\"digest\": " DIGEST ", \"size\": -1}", ""), "no valid size" },
 		{ IMAGE(BLOB("application/vnd.cncf.helm.config.v1+json"), ""),
 		  "not a container image" },

@@ -52,6 +52,7 @@ static void a_bad_configuration_is_refused_by_name(void **state)
 		{ "{\"config\": {\"User\": 5}, " ROOTFS "}", "User is not a string" },
 		{ "{\"config\": {\"Env\": [\"A=\\u0000\"]}, " ROOTFS "}", "entry 1 of Env" },
 		{ "{\"rootfs\": {\"diff_ids\": [\"sha256:../x\"]}}", "not a sha256 digest" },
+		{ "{\"rootfs\": {\"diff_ids\": [\"sha512:0123\"]}}", "it uses a sha512 digest" },
 	};
 	autoarena struct arena arena = { 0 };
 	struct image_record record;
