@@ -2,6 +2,8 @@ subdir('machine')
 subdir('mediate')
 subdir('sftp')
 workspace_root_dep = declare_dependency(sources: files('workspace_root.c'), dependencies: base_dep)
+caller_dep = declare_dependency(sources: files('descendants.c', 'mediate/caller.c', 'trap.c'),
+  dependencies: [base_dep, filters_dep])
 init_dep = declare_dependency(
   sources: mediate_sources + files(
     'admit.c',

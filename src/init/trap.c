@@ -66,6 +66,7 @@ int trap_install(const struct trap_rule *rules, size_t count)
 	return listener < 0 && errno == EINVAL ? trap_listen(code, len, 0) : listener;
 }
 
+/* The request's number holds the size of the structure, so the kernel need not be asked for it. */
 int trap_receive(struct trap *trap)
 {
 	memset(&trap->call, 0, sizeof(trap->call));

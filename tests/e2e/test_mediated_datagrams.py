@@ -253,6 +253,24 @@ def test_datagrams_pass_in_a_storm_of_signals(degraded):
 
 
 @BARE
+def test_a_timeout_passes_though_signals_restart_the_call(degraded):
+    error, = degraded.client("""
+        import ctypes, errno, signal, struct
+        from cases import bound, libc
+        sock, _ = bound()
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 0, 200000))
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.siginterrupt(signal.SIGALRM, False)
+        signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+        room, length = ctypes.create_string_buffer(16), ctypes.c_int(16)
+        libc.recvfrom(sock.fileno(), room, 16, 0, room, ctypes.byref(length))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print(errno.errorcode[ctypes.get_errno()])
+        """)
+    assert error == "EAGAIN"
+
+
+@BARE
 def test_node(degraded, web):
     result = degraded.hutch("run", "--allow", web.name, "node", "-e", NODE, web.name)
     assert result.stdout.split() == ["echo", STAND_IN, STAND_IN], result.stderr

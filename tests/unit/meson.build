@@ -5,6 +5,7 @@ foreach name, dependency : {
   'bridge_ends': bridge_dep,
   'bridge_line': bridge_dep,
   'bridge_passing': bridge_dep,
+  'caller': caller_dep,
   'certificates': plan_dep,
   'checkpoint': changes_dep,
   'diff': changes_dep,

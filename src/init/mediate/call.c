@@ -1,4 +1,6 @@
 /* Answers calls, and keeps those that wait. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/scope.h"
 #include "init/mediate/state.h"
@@ -55,13 +57,32 @@ static void time_out(void *owner)
 	end(place, waiting->wait.timeout_error);
 }
 
+/*
+ * SA_RESTART restarts even a call with a timeout, which the kernel's own sockets would end with
+ * EINTR. If its time began anew, a periodic signal would keep it waiting for ever.
+ */
+static uint64_t deadline_of(const struct call *call, struct wait wait)
+{
+	const struct seccomp_notif *now = &call->trap.call;
+
+	for (const struct waiting_call *each = call->mediator->waiting; each; each = each->next) {
+		const struct seccomp_notif *earlier = &each->call.trap.call;
+
+		if (earlier->pid == now->pid && each->wait.on == wait.on &&
+		    each->wait.timeout_ms == wait.timeout_ms &&
+		    memcmp(&earlier->data, &now->data, sizeof(now->data)) == 0)
+			return each->call.deadline_ms;
+	}
+	return clock_now_ms() + wait.timeout_ms + 1;
+}
+
 long call_wait(struct call *call, struct wait wait)
 {
 	struct waiting_call *waiting = must_realloc(NULL, sizeof(*waiting));
 	struct waiting_call **place = &call->mediator->waiting;
 
 	if (!call->resumed && wait.timeout_ms)
-		call->deadline_ms = clock_now_ms() + wait.timeout_ms + 1;
+		call->deadline_ms = deadline_of(call, wait);
 	*waiting =
 		(struct waiting_call){ *call, wait, { .ring = time_out, .owner = waiting }, NULL };
 	waiting->call.resumed = true;

@@ -28,7 +28,10 @@ static int transfer(int memory, uint64_t address, struct iovec ours, bool writes
 	return done == (ssize_t)ours.iov_len ? 0 : -EFAULT;
 }
 
-/* The file stays with the memory that the thread had when it was opened. */
+/*
+ * The file stays with the memory that the thread had when it was opened. Once a signal has ended
+ * the call, that place may hold anything, so what was read counts only if the call still waits.
+ */
 static int transfer_through_proc(const struct call *call, uint64_t address, struct iovec ours,
 				 bool writes)
 {
@@ -37,7 +40,10 @@ static int transfer_through_proc(const struct call *call, uint64_t address, stru
 
 	if (memory < 0)
 		return errno == EMFILE ? -EMFILE : -EACCES;
-	return trap_is_waiting(&call->trap) ? transfer(memory, address, ours, writes) : -EINTR;
+	if (writes)
+		return trap_is_waiting(&call->trap) ? transfer(memory, address, ours, true)
+						    : -EINTR;
+	return transfer(memory, address, ours, false) ?: trap_is_waiting(&call->trap) ? 0 : -EINTR;
 }
 
 bool callers_probe(struct callers *callers, pid_t spawner)
