@@ -6,6 +6,7 @@ import pytest
 
 from harness import HUTCH
 from model_api import FINAL_WORDS, Anthropic, Google, OpenAI
+from test_hook_install import FILES
 
 pytestmark = pytest.mark.slow
 
@@ -156,6 +157,16 @@ class TestAHookThatFails:
         result = user.call(argv, env=self.ENV)
         assert FINAL_WORDS in result.stdout, result.stderr
         assert {"first", "second"} & set(os.listdir(user.repo)) == {"first"}
+
+    def test_blocks_if_it_hangs(self, user, argv, program):
+        path = user.home / FILES[argv[0]]
+        settings = json.loads(path.read_text())
+        settings["hooks"]["PreToolUse"][0]["hooks"][0]["timeout"] = 1
+        user.write(path, json.dumps(settings))
+        user.write(program, "#!/bin/sh\nexec sleep 5\n", 0o755)
+        result = user.call(argv, env=self.ENV)
+        assert FINAL_WORDS in result.stdout, result.stderr
+        assert not {"first", "second"} & set(os.listdir(user.repo))
 
     def test_does_not_block_in_a_sandbox_that_lacks_its_program(self, user, argv, program):
         user.ok(f"test ! -e {program} && grep -rq {program} ~/.{argv[0]}", "--profile", argv[0])
