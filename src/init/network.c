@@ -97,7 +97,7 @@ static int arm(struct sandbox_network *network)
 	return 0;
 }
 
-void network_arm(struct sandbox_network *network)
+static void network_arm(struct sandbox_network *network)
 {
 	if (!network->arm_ms)
 		return;
@@ -110,6 +110,14 @@ void network_arm(struct sandbox_network *network)
 		channel_send(network->keeper, MESSAGE_UNARMED, (uint32_t)error, NULL, 0);
 	else
 		report_unrouted(network);
+}
+
+void network_start(struct sandbox_network *network)
+{
+	if (network->spec->lasting)
+		network_arm(network);
+	else if (network->arm_ms)
+		network->arm_ms = clock_now_ms() + ARM_AFTER_MS;
 }
 
 void network_begin(struct sandbox_network *network, const struct sandbox_spec *spec,

@@ -45,8 +45,8 @@ int network_relink(struct sandbox_network *network, int link, const struct sandb
 /* Takes over `fd`, for the gate to serve. Fails if that is -1. */
 int network_hold(struct sandbox_network *network, enum listener_kind kind, uint32_t port, int fd);
 
-/* Arms the firewall, unless that was tried. A failure is told to the keeper. */
-void network_arm(struct sandbox_network *network);
+/* As the command starts: arms the firewall, or sets when to. A failure is told to the keeper. */
+void network_start(struct sandbox_network *network);
 
 /* Gives the number of entries that it filled. */
 size_t network_prepare(const struct sandbox_network *network,

@@ -244,9 +244,8 @@ int supervise(struct supervisor *self, struct err *err)
 	autoclose int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (signals < 0)
 		return fail(err, errno, "receive signals");
-	if (self->spec.lasting)
-		network_arm(&self->network);
-	else if (self->job.command.timeout_ms)
+	network_start(&self->network);
+	if (!self->spec.lasting && self->job.command.timeout_ms)
 		self->terminate_ms = clock_now_ms() + self->job.command.timeout_ms;
 	if (self->spec.mounts.len)
 		notify_start(&self->notify);
