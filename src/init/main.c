@@ -195,14 +195,17 @@ static int hear_spawner(struct supervisor *self, enum message_type type, struct 
 	return fail(err, 0, "%.*s", (int)answer->len, answer->payload);
 }
 
-/* Before it has the command, as only then can the spawner fail for a reason of the policy's. */
 static int await_network(struct supervisor *self, enum failure *failure, struct err *err)
 {
 	struct message answer;
 
-	return hear_spawner(self, MESSAGE_DONE, &answer, failure, err) < 0
-		       ? -1
-		       : join_network(self, err);
+	if (hear_spawner(self, MESSAGE_DONE, &answer, failure, err) < 0)
+		return -1;
+	if (join_network(self, err) == 0)
+		return 0;
+	/* A spawner that has gone on and failed has left its namespace, and knows the cause. */
+	hear_spawner(self, MESSAGE_READY, &answer, failure, err);
+	return -1;
 }
 
 /* The network is opened while the spawner enters Landlock. */
@@ -212,6 +215,8 @@ static int await_spawner(struct supervisor *self, enum failure *failure, struct 
 
 	/* A listener follows, and may come in the same read. */
 	self->spawner.takes_fds = self->spec.staged.len > 0;
+	if (self->launch == LAUNCH_MAPPED && await_network(self, failure, err) < 0)
+		return -1;
 	if (self->spec.mounts.len && !self->spec.contained &&
 	    network_open(&self->network, err) < 0) {
 		*failure = self->network.lacks_nftables ? FAILURE_NO_NFTABLES : FAILURE_RULE;
@@ -252,7 +257,7 @@ static int begin_natively(struct supervisor *self, enum launch launch, enum fail
 		return -1;
 	pass_plan_on(self, &plan);
 	if (mapped)
-		return await_network(self, failure, err);
+		return 0;
 	return supervisor_take_listener(self, err) < 0 ? -1 : doors_open(self, err);
 }
 
