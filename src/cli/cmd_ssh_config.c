@@ -1,5 +1,4 @@
 /* hutch ssh-config: what lets ssh and its relatives reach NAME.hutch. */
-#include <pwd.h>
 #include <stdio.h>
 
 #include "base/path.h"
@@ -7,6 +6,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/say.h"
+#include "plan/accounts.h"
 #include "ssh/config.h"
 
 static void print_help(void)
@@ -27,13 +27,12 @@ static void print_help(void)
 
 static void warn_of_other_home(const struct context *context)
 {
-	const struct passwd *account = getpwuid(context->host.uid);
+	const char *home = accounts_home(context->arena, context->host.passwd, context->host.uid);
 
-	if (account && !text_equal(path_resolve_partly(context->arena, account->pw_dir),
-				   context->host.real_home))
+	if (home && !text_equal(path_resolve_partly(context->arena, home), context->host.real_home))
 		say("ssh looks in the account's home, %s, and not in $HOME; give it -F "
 		    "%s/.ssh/config",
-		    account->pw_dir, context->host.home);
+		    home, context->host.home);
 }
 
 static int install(const struct context *context, const struct arguments *arguments)

@@ -1,5 +1,6 @@
 /* hutch: picks the subcommand. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -156,6 +157,8 @@ int main(int argc, char **argv)
 	strings names = { 0 };
 
 	fill_standard_descriptors();
+	signal(SIGCHLD,
+	       SIG_DFL); /* ignored, it would take the status of each program that we run */
 	inside_hand_over(argv);
 	argv = arguments_copy(&arena, argv);
 	if (argc < 2) {

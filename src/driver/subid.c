@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "plan/accounts.h"
 #include "wire/spec.h"
 
 bool subid_parse(const char *text, const char *user, uid_t uid, uint32_t *first)
@@ -36,7 +37,7 @@ static int find_one(const struct host *host, const char *path, uint32_t *first, 
 {
 	autoarena struct arena arena = { 0 };
 
-	if (subid_parse(host_accounts(&arena, path), host->user, host->uid, first))
+	if (subid_parse(accounts_text(&arena, path), host->user, host->uid, first))
 		return 0;
 	return fail(err, 0,
 		    "--isolate-user: %s has no range for %s; add a line such as %u:100000:65536 to "

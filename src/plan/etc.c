@@ -2,6 +2,7 @@
 #include <glob.h>
 
 #include "base/text.h"
+#include "plan/accounts.h"
 #include "plan/view.h"
 
 #define PROFILE "/etc/profile"
@@ -14,7 +15,7 @@ static void add_account(struct view *view, const char *path, const char *account
 {
 	const char *separator = !*accounts || text_ends_with(accounts, "\n") ? "" : "\n";
 
-	if (!host_account_name(view->arena, accounts, id))
+	if (!accounts_find(view->arena, accounts, NULL, id).name)
 		view_replace_file(view, path,
 				  arena_printf(view->arena, "%s%s%s\n", accounts, separator, line));
 }
@@ -30,7 +31,7 @@ static void name_the_caller(struct view *view)
 	add_account(view, "/etc/passwd", host->passwd, host->uid,
 		    arena_printf(view->arena, "%s:x:%u:%u:%s:%s:/bin/sh", host->user, host->uid,
 				 host->gid, host->user, home));
-	add_account(view, "/etc/group", host_accounts(view->arena, "/etc/group"), host->gid,
+	add_account(view, "/etc/group", accounts_text(view->arena, "/etc/group"), host->gid,
 		    arena_printf(view->arena, "%s:x:%u:", host->user, host->gid));
 }
 

@@ -2,38 +2,14 @@
 #include "plan/host.h"
 
 #include <limits.h>
-#include <pwd.h>
 
 #include "base/file.h"
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "plan/accounts.h"
 #include "plan/places.h"
-
-#define ACCOUNTS_MAX_BYTES ((size_t)16 << 20)
-
-const char *host_account_name(struct arena *arena, const char *accounts, unsigned id)
-{
-	const char *wanted = arena_printf(arena, ":%u:", id);
-
-	for (const char *line = accounts; *line; line += strspn(line, "\n")) {
-		size_t name_len = strcspn(line, ":\n");
-		const char *password = line + name_len + (line[name_len] == ':');
-
-		if (name_len && text_after(password + strcspn(password, ":\n"), wanted))
-			return arena_copy(arena, line, name_len);
-		line += strcspn(line, "\n");
-	}
-	return NULL;
-}
-
-const char *host_accounts(struct arena *arena, const char *path)
-{
-	struct bytes text;
-
-	return file_read(arena, AT_FDCWD, path, ACCOUNTS_MAX_BYTES, &text) < 0 ? "" : text.data;
-}
 
 /* Accounts from a directory service are not in the file, but $USER knows their name. */
 static const char *invent_name(struct arena *arena, const struct host *host)
@@ -57,11 +33,9 @@ static const char *absolute_variable(const char *name)
 
 static void find_home(struct arena *arena, struct host *host)
 {
-	const char *home = absolute_variable("HOME");
-	const struct passwd *account = home ? NULL : getpwuid(host->uid);
+	const char *home =
+		absolute_variable("HOME") ?: accounts_home(arena, host->passwd, host->uid);
 
-	if (account && account->pw_dir[0] == '/')
-		home = account->pw_dir;
 	host->home = home ? path_normalise(arena, home) : "/";
 	host->real_home = path_resolve_partly(arena, host->home);
 	/*
@@ -97,8 +71,8 @@ void host_inspect_at(struct arena *arena, const char *cwd, struct host *host)
 {
 	*host = (struct host){ .uid = geteuid(), .gid = getegid(), .landlock_abi = landlock_abi() };
 	host->cwd = arena_strdup(arena, cwd);
-	host->passwd = host_accounts(arena, "/etc/passwd");
-	host->user = host_account_name(arena, host->passwd, host->uid);
+	host->passwd = accounts_text(arena, "/etc/passwd");
+	host->user = accounts_find(arena, host->passwd, NULL, host->uid).name;
 	if (!host->user)
 		host->user = invent_name(arena, host);
 	find_home(arena, host);

@@ -23,8 +23,3 @@ int host_inspect(struct arena *arena, struct host *host, struct err *err);
 void host_inspect_at(struct arena *arena, const char *cwd, struct host *host);
 /* Where the current directory was, for when host_inspect() cannot find it; or NULL. */
 const char *host_deleted_cwd(struct arena *arena);
-
-/* The text of a passwd or group file; "" when it cannot be read. */
-const char *host_accounts(struct arena *arena, const char *path);
-/* In the text of a passwd or group file, the name that has `id`, or NULL. */
-const char *host_account_name(struct arena *arena, const char *accounts, unsigned id);

@@ -2,6 +2,7 @@ subdir('certificates')
 subdir('guest')
 subdir('learn')
 plan_lib = static_library('plan', certificate_sources, guest_sources, learn_sources,
+    'accounts.c',
     'agent_config.c',
     'agent_socket.c',
     'agent_state.c',

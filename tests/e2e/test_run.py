@@ -256,6 +256,23 @@ def test_a_home_inside_the_checkout(user):
     assert user.ok("cat README; ls -A ~", env={"HOME": home}) == "hello\n"
 
 
+@pytest.mark.privileged
+@pytest.mark.parametrize("source", ["file", "service"])
+def test_without_the_variable_the_accounts_home_is_kept_private(make_user, source):
+    user = make_user(511186)
+    line = f"dora:x:511186:511186:Dora:{user.home}:/bin/sh"
+    if source == "file":
+        with open(user.private_etc() / "passwd", "a") as passwd:
+            print(line, file=passwd)
+    else:
+        getent = user.write(user.home / "getent", f"#!/bin/sh\n[ $2 = 511186 ] && echo {line}\n",
+                            0o755)
+        user.private_mounts(f"mount --bind {getent} /usr/bin/getent")
+    options = {"cwd": user.home, "env": {"HOME": None}}
+    assert user.ok("echo $HOME", **options) == f"{user.home}\n"
+    assert user.denied(f"cat {user.key}", **options)
+
+
 @pytest.mark.parametrize("home", [
     "/", "/bin", "/dev/null", "/opt/missing", "/nonexistent", "/root"])
 def test_a_home_that_is_no_home(make_user, home):

@@ -1,5 +1,6 @@
 /* Works out who a command is in an image. The image's user and account files are untrusted. */
 #include "base/text.h"
+#include "plan/accounts.h"
 #include "plan/guest/resolve.h"
 
 #define DEFAULT_ID 1000
@@ -14,47 +15,6 @@ struct half {
 	bool from_policy;
 };
 
-struct account {
-	const char *name;
-	uint32_t id;
-	uint32_t gid; /* of a user; 0 where the line has none */
-};
-
-/* To the kernel the largest id means "leave it as it is". */
-static bool read_id(const char *text, uint32_t *id)
-{
-	uint64_t number;
-
-	if (!text || !text_to_u64(text, &number) || number >= UINT32_MAX)
-		return false;
-	*id = (uint32_t)number;
-	return true;
-}
-
-static bool read_line(char *line, struct account *account)
-{
-	*account = (struct account){ .name = strsep(&line, ":") };
-	strsep(&line, ":");
-	if (!*account->name || strchr("#+-", *account->name) ||
-	    !read_id(strsep(&line, ":"), &account->id))
-		return false;
-	read_id(strsep(&line, ":"), &account->gid);
-	return true;
-}
-
-/* The first that has `name`, or without a name `id`. As in libc, a broken line is passed over. */
-static struct account find(struct arena *arena, const char *accounts, const char *name, uint32_t id)
-{
-	char *rest = arena_strdup(arena, accounts);
-	struct account account;
-
-	for (char *line; (line = strsep(&rest, "\n"));)
-		if (read_line(line, &account) &&
-		    (name ? text_equal(account.name, name) : account.id == id))
-			return account;
-	return (struct account){ 0 };
-}
-
 /* An id of 0 stands for the default. The name is NULL where the image has none. */
 static int look_up(struct arena *arena, const struct half *half, struct account *account,
 		   struct err *err)
@@ -63,16 +23,16 @@ static int look_up(struct arena *arena, const struct half *half, struct account 
 	uint32_t id = 0;
 
 	if (!word[strspn(word, "0123456789")]) {
-		if (*word && !read_id(word, &id))
+		if (*word && !account_read_id(word, &id))
 			return fail(err, 0,
 				    "its %s %.100s is above the largest id, %u; set process.%s in "
 				    "a policy",
 				    half->kind, word, UINT32_MAX - 1, half->key);
-		*account = find(arena, half->accounts, NULL, id);
+		*account = accounts_find(arena, half->accounts, NULL, id);
 		account->id = id;
 		return 0;
 	}
-	*account = find(arena, half->accounts, word, 0);
+	*account = accounts_find(arena, half->accounts, word, 0);
 	if (account->name || half->from_policy || text_equal(word, "root"))
 		return 0;
 	return fail(err, 0,
@@ -84,12 +44,13 @@ static int look_up(struct arena *arena, const struct half *half, struct account 
 static const char *name_of(struct arena *arena, const struct half *half,
 			   const struct account *account)
 {
-	const char *name =
-		account->name ? account->name : find(arena, half->accounts, NULL, account->id).name;
+	const char *name = account->name
+				   ? account->name
+				   : accounts_find(arena, half->accounts, NULL, account->id).name;
 
 	if (name && strlen(name) <= NAME_MAX_BYTES)
 		return name;
-	if (!find(arena, half->accounts, DEFAULT_NAME, 0).name)
+	if (!accounts_find(arena, half->accounts, DEFAULT_NAME, 0).name)
 		return DEFAULT_NAME;
 	return arena_printf(arena, DEFAULT_NAME "%u", account->id);
 }
@@ -142,5 +103,5 @@ struct identity identity_of_ids(struct arena *arena, const struct image *image, 
 
 bool accounts_name(struct arena *arena, const char *accounts, uint32_t id)
 {
-	return find(arena, accounts, NULL, id).name != NULL;
+	return accounts_find(arena, accounts, NULL, id).name != NULL;
 }
