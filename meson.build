@@ -23,8 +23,17 @@ elif get_option('optimization') != '0'
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,--gc-sections', language: 'c')
 
-yaml = dependency('yaml-0.1')
-jansson = dependency('jansson')
+# By name, not by path, so that a static program gets the archive and any other the shared library.
+foreach name, package : {'yaml': 'yaml-0.1', 'jansson': 'jansson'}
+  found = dependency(package)
+  set_variable(name, declare_dependency(dependencies: found.partial_dependency(compile_args: true),
+    link_args: ['-L' + found.get_variable('libdir'), '-l' + name]))
+endforeach
+# Loading three libraries would be a quarter of a verdict's time, and a tenth of a launch.
+static_hutch = get_option('static').require(
+  not sanitized and cc.links('int main(void) { return 0; }', name: 'static libyaml and jansson',
+    args: ['-fPIE', '-static-pie'], dependencies: [yaml, jansson]),
+  error_message: 'it needs libyaml.a and libjansson.a, and no sanitizer').allowed()
 
 # hutch finds its files relative to itself, so an installed tree can be moved.
 helper_dir = get_option('libexecdir') / 'hutch'
@@ -49,7 +58,8 @@ foreach folder : [
   subdir('src' / folder)
 endforeach
 
-hutch = executable('hutch', dependencies: cli_dep, install: true)
+hutch = executable('hutch', dependencies: cli_dep, c_args: '-fPIE', pie: not static_hutch,
+  link_args: static_hutch ? '-static-pie' : [], install: true)
 # Static, so that it starts fast and needs nothing from the tree it runs in. Sanitizers cannot be.
 hutch_init = executable('hutch-init', dependencies: init_dep,
   c_args: '-fPIE', pie: sanitized, link_args: sanitized ? [] : '-static-pie',

@@ -1,6 +1,4 @@
 if cmocka.found()
-  executable('pretend', 'pretend.c', dependencies: [base_dep, dependency('libseccomp')])
-  shared_module('lesser-abi', 'lesser_abi.c', name_prefix: '',
-                include_directories: include_directories('../../src'),
-                override_options: ['b_sanitize=none'])
+  executable('pretend', 'pretend.c', 'lesser_abi.c',
+    dependencies: [base_dep, dependency('libseccomp')])
 endif

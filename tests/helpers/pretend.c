@@ -36,6 +36,7 @@
 #include "base/landlock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "lesser_abi.h"
 
 static void check(int result, const char *what)
 {
@@ -115,19 +116,6 @@ static int add_quirk(scmp_filter_ctx filter, const char *quirk, uint64_t *abi)
 	return 0;
 }
 
-static int report_abi(scmp_filter_ctx filter, uint64_t abi, bool degraded)
-{
-	char number[24];
-
-	if (!degraded)
-		return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SYS_landlock_create_ruleset, 1,
-					SCMP_A2(SCMP_CMP_EQ, LANDLOCK_ASK_VERSION));
-	snprintf(number, sizeof(number), "%ju", (uintmax_t)abi);
-	return setenv("PRETEND_LANDLOCK_ABI", number, 1) |
-	       setenv("LD_PRELOAD", "/opt/helpers/lesser-abi.so", 1) |
-	       setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 0);
-}
-
 static void answer(int listener, uint64_t abi)
 {
 	struct seccomp_notif *call;
@@ -173,7 +161,11 @@ int main(int argc, char **argv)
 		degraded |= text_equal(argv[at], "no-userns") || text_equal(argv[at], "no-mount");
 	}
 	if (abi)
-		check(report_abi(filter, abi, degraded), "reporting the ABI");
+		check(degraded ? lesser_abi_tell_next(abi)
+			       : seccomp_rule_add(filter, SCMP_ACT_NOTIFY,
+						  SYS_landlock_create_ruleset, 1,
+						  SCMP_A2(SCMP_CMP_EQ, LANDLOCK_ASK_VERSION)),
+		      "reporting the ABI");
 	check(at + 1 < argc ? 0 : -1, "finding a command after --");
 	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW), "32-bit programs");
 	check(seccomp_load(filter), "loading the filter");
