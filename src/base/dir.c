@@ -6,14 +6,10 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-int dir_make(int dir, const char *path)
+int dir_make_path(int dir, const char *path, mode_t mode)
 {
-	int fd = openat(dir, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd >= 0 || errno != ENOENT || !*path)
-		return fd;
-	if (mkdirat(dir, path, 0700) == 0)
-		return openat(dir, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (mkdirat(dir, path, mode) == 0)
+		return 0;
 
 	autoarena struct arena arena = { 0 };
 	char *partial = arena_strdup(&arena, path);
@@ -21,11 +17,20 @@ int dir_make(int dir, const char *path)
 		slash = strchr(slash + 1, '/');
 		if (slash)
 			*slash = '\0';
-		if (mkdirat(dir, partial, 0700) < 0 && errno != EEXIST)
+		if (mkdirat(dir, partial, mode) < 0 && errno != EEXIST)
 			return -1;
 		if (slash)
 			*slash = '/';
 	}
+	return 0;
+}
+
+int dir_make(int dir, const char *path)
+{
+	int fd = openat(dir, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd >= 0 || errno != ENOENT || !*path || dir_make_path(dir, path, 0700) < 0)
+		return fd;
 	return openat(dir, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 

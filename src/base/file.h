@@ -37,6 +37,8 @@ int file_replace(int dir, const char *name, const void *data, size_t len, mode_t
 /* Renames `name` to a free name that ends in ".SUFFIX", and gives that name. */
 const char *file_move_aside(struct arena *arena, int dir, const char *name, const char *suffix);
 
+/* Makes a directory and its parents, as `mkdir -p` does. It follows links. */
+int dir_make_path(int dir, const char *path, mode_t mode);
 /* Opens a directory of the caller's, making it and its parents with mode 700 as needed. */
 int dir_make(int dir, const char *path);
 /* The sorted names in a directory, opened through file_open(). E2BIG past `max_names`. */

@@ -169,13 +169,10 @@ static int apply_in_root(struct arena *arena, const struct tree *tree, const str
 	const char *path = relative_path(tree, op);
 	int root = tree->fds[0];
 
-	if (make_in_root(root, op, path) < 0) {
-		autoclose int dir = point_make_directories(arena, root, path_parent(arena, path),
-							   OBSTACLE_MOVE);
-
-		if (dir < 0 || make_in_root(root, op, path) < 0)
-			return -1;
-	}
+	if (make_in_root(root, op, path) < 0 &&
+	    (dir_make_path(root, path_parent(arena, path), 0755) < 0 ||
+	     make_in_root(root, op, path) < 0))
+		return -1;
 	if (op->kind == MOUNT_LINK || op->kind == MOUNT_FILE)
 		return 0;
 	*mount = attach(tree, op, root, path);
