@@ -20,6 +20,7 @@
 #include "init/contained.h"
 #include "init/descendants.h"
 #include "init/doors.h"
+#include "init/loopback.h"
 #include "init/spawner.h"
 #include "init/survey.h"
 #include "wire/config_install.h"
@@ -202,7 +203,7 @@ static int await_network(struct supervisor *self, enum failure *failure, struct 
 	if (hear_spawner(self, MESSAGE_DONE, &answer, failure, err) < 0)
 		return -1;
 	if (join_network(self, err) == 0)
-		return 0;
+		return loopback_raise(err);
 	/* A spawner that has gone on and failed has left its namespace, and knows the cause. */
 	hear_spawner(self, MESSAGE_READY, &answer, failure, err);
 	return -1;

@@ -6,7 +6,6 @@
 #include "init/network.h"
 
 #include <netinet/in.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -21,13 +20,6 @@
 
 #define ARM_AFTER_MS 3
 #define DNS_BACKLOG_BYTES (1 << 20)
-
-int network_create(struct err *err)
-{
-	if (unshare(CLONE_NEWNET) < 0)
-		return fail(err, errno, "create a network namespace");
-	return loopback_raise(err);
-}
 
 static void hand_over(struct sandbox_network *network)
 {

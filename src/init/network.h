@@ -27,9 +27,6 @@ struct sandbox_network {
 	uint64_t arm_ms; /* when to arm in any case; 0 once that was tried */
 };
 
-/* In the spawner: a namespace whose loopback interface is up and has the sandbox's address. */
-int network_create(struct err *err);
-
 /* The supervisor's steps, in order: before the spec and the link arrive, after the mounts, and in
  * the namespace. */
 void network_begin(struct sandbox_network *network, const struct sandbox_spec *spec,

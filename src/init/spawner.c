@@ -5,6 +5,7 @@
  */
 #include "init/spawner.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -14,7 +15,6 @@
 #include "init/chore.h"
 #include "init/confine.h"
 #include "init/mediate/mediator.h"
-#include "init/network.h"
 #include "init/services.h"
 #include "wire/service.h"
 
@@ -250,6 +250,12 @@ static void begin(int supervisor_fd)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
+/* The slowest namespace to make. Made here, it overlaps with the supervisor's mounts. */
+static int create_network(struct err *err)
+{
+	return unshare(CLONE_NEWNET) < 0 ? fail(err, errno, "create a network namespace") : 0;
+}
+
 void spawner_main(int supervisor_fd, enum launch launch)
 {
 	struct spawner spawner = { .supervisor = { .fd = CHANNEL_FD, .takes_fds = true } };
@@ -262,8 +268,7 @@ void spawner_main(int supervisor_fd, enum launch launch)
 	/* Until the word, so that the supervisor can try whether it may read our memory. */
 	if (!mapped)
 		mediator_set_dumpable(true);
-	/* The slowest namespace to make. Made here, it overlaps with the supervisor's mounts. */
-	if ((launch == LAUNCH_MAPPED && network_create(&err) < 0) ||
+	if ((launch == LAUNCH_MAPPED && create_network(&err) < 0) ||
 	    filter_calls(&spawner, launch, &err) < 0)
 		give_up(&spawner, FAILURE_HOST, &err);
 
