@@ -101,7 +101,8 @@ static int take_welcome(struct near *near, struct err *err)
 		return fail(err, 0, "what answers for the sandbox is not hutch-init");
 	if (welcome->admission == ADMISSION_WRONG_KEY)
 		return fail(err, 0,
-			    "the sandbox was started with another key than the one kept here");
+			    "the sandbox was started with another key than the one kept here; stop "
+			    "it and start it again");
 	if (welcome->admission == ADMISSION_WRONG_BUILD)
 		return fail(
 			err, 0,

@@ -51,7 +51,7 @@ static const struct flag *find_flag(struct arena *arena, const char *word, unsig
 		vec_push(arena, &known, flag->name);
 	}
 	if ((takes & TAKES_ALLOW) && key && option_find(NULL, key))
-		err_set(err, 0, "%s needs a new run: give it to `hutch run`", name);
+		err_set(err, 0, "%s needs a new run; give it to `hutch run`", name);
 	else
 		err_set(err, 0, "unknown option '%.100s'; the options are %s", name,
 			text_join(arena, &known, ", "));

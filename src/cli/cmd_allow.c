@@ -71,7 +71,7 @@ static int fail_without_name(const struct order *order, struct err *err)
 	vec_each(port, &arguments->host_ports)
 		buf_printf(&rest, " --host-port %s", *port);
 	return fail(err, 0,
-		    "%s needs a sandbox's NAME first, or `.` for this workspace's: try `hutch %s "
+		    "%s needs a sandbox's NAME first, or `.` for this workspace's; try `hutch %s "
 		    ".%s%s`",
 		    order->verb, order->verb, arguments->save ? " --save" : "",
 		    rest.len ? rest.data : " HOST");

@@ -55,7 +55,9 @@ static int apply_nothing(const struct context *context, const struct changes_req
 		return fail(err, 0, "%s has nothing staged; only runs under --review do",
 			    request->name);
 	if (request->paths.len)
-		return fail(err, 0, "nothing is staged at %s, or anywhere in this workspace",
+		return fail(err, 0,
+			    "nothing is staged at %s, or anywhere in this workspace; `hutch run "
+			    "--review` stages changes",
 			    request->paths.items[0]);
 	if (request->arguments.json)
 		say_json(json_pack("{s:o, s:[], s:[], s:[], s:[], s:n}", "workspace",

@@ -132,7 +132,9 @@ static int discard_nothing(const struct context *context, const struct changes_r
 			    "%s has nothing staged; `hutch undo` reverses what has been done",
 			    request->name);
 	if (request->paths.len)
-		return fail(err, 0, "nothing is staged at %s, or anywhere in this workspace",
+		return fail(err, 0,
+			    "nothing is staged at %s, or anywhere in this workspace; `hutch undo` "
+			    "reverses what has been done",
 			    request->paths.items[0]);
 	if (request->arguments.json)
 		say_json(json_pack("{s:o, s:[], s:[], s:b}", "workspace",

@@ -143,7 +143,8 @@ static int edit(const struct context *context, const char *name, const char *ask
 	if (!root)
 		return -1;
 	if (!text_equal(root, text_to_utf8(arena, root)))
-		return fail(err, 0, "no editor can open %s, as that path is not UTF-8", root);
+		return fail(err, 0, "no editor can open %s, as that path is not UTF-8; rename it",
+			    root);
 	if (ssh_config_install(arena, &context->host, &installation, err) < 0)
 		return -1;
 	if (installation.changed)

@@ -193,9 +193,9 @@ static int update_trust(const struct context *context, struct workspace_policy *
 	if (workspace_policy_read(context, file, err) < 0)
 		return -1;
 	if (!file->path)
-		return fail(err, 0, "%s is no workspace: run this in a project", context->host.cwd);
+		return fail(err, 0, "%s is no workspace; run this in a project", context->host.cwd);
 	if (file->state == WORKSPACE_POLICY_ABSENT)
-		return fail(err, 0, "there is no %s to trust", file->path);
+		return fail(err, 0, "there is no %s to trust; write it first", file->path);
 	if (file->state != WORKSPACE_POLICY_REMOVED)
 		return workspace_policy_trust(context, file, err);
 
@@ -219,7 +219,7 @@ static int policy_trust(const struct context *context, char **args)
 	if (arguments.operands.len)
 		return usage_error(
 			context,
-			"policy trust takes no FILE: it trusts the workspace's hutch.yaml");
+			"policy trust takes no FILE; it trusts the workspace's hutch.yaml");
 	if (update_trust(context, &file, &err) < 0)
 		return command_failed(&err);
 

@@ -164,7 +164,7 @@ static int read_operands(struct job *job, const struct direction *direction, str
 	job->from = operands->items[1];
 	job->to = operands->items[2];
 	if (!*job->from || (job->to && !*job->to))
-		return fail(err, 0, "a path cannot be empty");
+		return fail(err, 0, "a path is empty; write `.` for the directory itself");
 	return name_check(job->name, err);
 }
 

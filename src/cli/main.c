@@ -185,12 +185,13 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	if (argv[1][0] == '-')
-		say("argument 1: unknown option %s; options follow the command, as in `hutch run "
+		say("argument 1: unknown option '%.100s'; options follow the command, as in `hutch "
+		    "run "
 		    "--read . make`; see --help",
 		    argv[1]);
 	else
-		say("unknown command \"%s\"; did you mean `hutch %s`? To sandbox it, use `hutch "
-		    "run %s`",
+		say("unknown command '%s'; the nearest is `hutch %s`, and `hutch run %s` sandboxes "
+		    "it",
 		    argv[1], nearest_command(argv[1], &names), argv[1]);
 	return STATUS_USAGE;
 }

@@ -126,7 +126,7 @@ int workspace_policy_ask(const struct context *context, struct workspace_policy 
 	entries list = { 0 };
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
-		return fail(err, 0, "%s is new or changed, and not trusted: read it and " WAYS_ON,
+		return fail(err, 0, "%s is new or changed, and not trusted; read it and " WAYS_ON,
 			    file->path);
 	if (check(context, file, &list, err) < 0)
 		return -1;
@@ -139,6 +139,6 @@ int workspace_policy_ask(const struct context *context, struct workspace_policy 
 		return fail(err, errno, "discard typed input");
 	fputs("hutch: trust this file? [y/N] ", stderr);
 	if (!hear_yes())
-		return fail(err, 0, "%s is not trusted: " WAYS_ON, file->path);
+		return fail(err, 0, "%s is not trusted; " WAYS_ON, file->path);
 	return record(context, file, err);
 }

@@ -92,9 +92,8 @@ void ruling_choose_launch(struct ruling *ruling, struct launch_memory *memory)
 	struct arena *arena = ruling->there.arena;
 	const char *program = self_program(arena);
 	struct err err;
-	int degraded =
-		program ? launch_is_degraded(memory, &ruling->there, &ruling->policy, &err)
-			: fail(&err, 0, "hutch cannot find its own program; is /proc mounted?");
+	int degraded = program ? launch_is_degraded(memory, &ruling->there, &ruling->policy, &err)
+			       : fail(&err, 0, "hutch cannot find its own program; mount /proc");
 	int sockets = degraded > 0 ? launch_has_sockets(&ruling->there, &err) : 1;
 
 	ruling->degraded = degraded != 0;

@@ -163,14 +163,18 @@ static int update(struct arena *arena, const struct host *host, const char *dir,
 
 	if (!self || !text_equal(self, text_to_utf8(arena, self)) ||
 	    !text_equal(dir, text_to_utf8(arena, dir)))
-		return fail(err, 0, "hutch and %s must have paths in UTF-8", dir);
+		return fail(err, 0,
+			    "hutch and %s must have paths in UTF-8; rename the one that has not",
+			    dir);
 	if (!job->remove)
 		edit.command = arena_printf(arena, "%s hook %s%s%s", hook_quote(arena, self),
 					    agent->name, job->block_only ? " --block-only" : "",
 					    agent->suffix ? agent->suffix : "");
 	if (edit.command && !hook_is_ours(&edit, edit.command))
-		return fail(err, 0, "%s must be named hutch, or its hook could not be found again",
-			    self);
+		return fail(
+			err, 0,
+			"%s must be named hutch, or its hook could not be found again; rename it",
+			self);
 	if (agent->has_prefix && wraps)
 		edit.prefix = prefix;
 	if (read_settings(arena, job->path, &old, err) < 0)

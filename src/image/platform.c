@@ -142,6 +142,8 @@ int manifest_resolve(struct arena *arena, const struct manifest_source *source,
 		return found < 0 ? -1 : 0;
 	if (!search.others.len)
 		return fail(err, 0, "the index lists no image");
-	return fail(err, 0, "there is no image for this machine's %s/%s, only for %s", platform->os,
-		    platform->architecture, text_join(arena, &search.others, ", "));
+	return fail(err, 0,
+		    "there is no image for this machine's %s/%s, only for %s; get one that was "
+		    "built for this architecture",
+		    platform->os, platform->architecture, text_join(arena, &search.others, ", "));
 }

@@ -186,7 +186,7 @@ int reference_parse(struct arena *arena, const char *text, struct reference *ref
 	const char *fault = find_fault(text, &parts);
 
 	if (fault)
-		return fail(err, 0, "\"%.*s\" is not an image reference: %s", MAX_SHOWN_BYTES,
+		return fail(err, 0, "'%.*s' is not an image reference: %s", MAX_SHOWN_BYTES,
 			    text_escape(arena, text), fault);
 	*reference = parts;
 	return 0;

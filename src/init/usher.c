@@ -152,7 +152,8 @@ static int see_through(struct usher *self, const struct sandbox_spec *spec,
 	/* Its number comes first, so that there is no moment at which we could not cancel. */
 	if (!channel_wait(&self->leader, 0, &hello) || hello.type != MESSAGE_READY)
 		return fail(err, 0,
-			    "the sandbox cannot start a process; is it at its --pids limit?");
+			    "the sandbox cannot start a process; if it is at its --pids limit, end "
+			    "some or raise that");
 	self->ancestor = (int)syscall(SYS_pidfd_open, hello.number, 0);
 	/* A client that has given up waiting has told its user that nothing ran. */
 	if (poll(&(struct pollfd){ self->client.fd, 0, 0 }, 1, 0) > 0)

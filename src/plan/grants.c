@@ -115,10 +115,14 @@ int grant_check_kind(const struct view *view, const struct resolved *found, bool
 		return fail(err, 0,
 			    "%s is private to each sandbox; name a device or a file instead", path);
 	if (S_ISSOCK(found->stat.st_mode))
-		return fail(err, 0, "%s is a socket, and a sandbox never connects to the host's",
+		return fail(err, 0,
+			    "%s is a socket, and a sandbox never connects to the host's; leave it "
+			    "out, or reach the service by --host-port",
 			    path);
 	if (!writable && path_below("/dev", path) && !view->host->landlock_abi)
-		return fail(err, 0, "only Landlock can make %s read-only, and this kernel has none",
+		return fail(err, 0,
+			    "only Landlock can make %s read-only, and this kernel has none; share "
+			    "it with --write, or leave it out",
 			    path);
 	return 0;
 }

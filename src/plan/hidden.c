@@ -48,7 +48,10 @@ static int hide(struct expansion *expansion, const char *path, struct err *err)
 	if (path_resolve(view->arena, path, &found) < 0)
 		return harmless_failure(expansion, path) ? 0 : fail(err, errno, "examine %s", path);
 	if (text_equal(found.path, "/") || (root && path_below(found.path, root)))
-		return fail(err, 0, "%s holds the workspace, which cannot be hidden", found.path);
+		return fail(err, 0,
+			    "%s holds the workspace, which cannot be hidden; name paths in it or "
+			    "beside it",
+			    found.path);
 	if (++*expansion->hidden > HIDDEN_MAX)
 		return fail(err, 0, "more than %d paths match; hide their directories instead",
 			    HIDDEN_MAX);

@@ -51,7 +51,7 @@ const char *view_add_secret(struct view *view, const char *spec, const char *val
 		if ((unsigned char)*at < ' ' || *at == '\x7f') {
 			err_set(err, 0,
 				"the value of %s has a line break or another control character, "
-				"which no HTTP header can carry",
+				"which no HTTP header can carry; export it without that",
 				parsed.name);
 			return NULL;
 		}
@@ -192,8 +192,10 @@ static int read_ports(struct view *view, const policy_list *asked, bool listens_
 		if (same)
 			*same = pair;
 		else if (pairs->len == LINK_PORTS_MAX)
-			return fail(err, 0, "%s: at most %d ports can be forwarded each way",
-				    text->origin, LINK_PORTS_MAX);
+			return fail(
+				err, 0,
+				"%s: at most %d ports can be forwarded each way; leave some out",
+				text->origin, LINK_PORTS_MAX);
 		else
 			vec_push(view->arena, pairs, pair);
 	}
@@ -269,7 +271,8 @@ static int add_ssh_agent(struct view *view, struct err *err)
 		return fail(err, errno, "ssh-agent: no agent at $SSH_AUTH_SOCK, %s", path);
 	if (!S_ISSOCK(found.stat.st_mode) || !fits_address(found.path))
 		return fail(err, 0,
-			    "ssh-agent: $SSH_AUTH_SOCK, %s, is no socket that can be reached",
+			    "ssh-agent: $SSH_AUTH_SOCK, %s, is no socket that can be reached; "
+			    "start an agent with `eval $(ssh-agent)`",
 			    path);
 	/* It could put a link to any other socket of the user's in its place. */
 	if (view_can_write(view, found.path) || view_writable_link(view, &found))

@@ -30,7 +30,9 @@ static int check_policy(const struct view *view, struct err *err)
 			    "Landlock; it needs Linux 5.13 with landlock in its lsm= list");
 	if (view->request->guest)
 		return view->request->degraded && !view_is_remote(view)
-			       ? fail(err, 0, "an image needs the mapped launch")
+			       ? fail(err, 0,
+				      "an image needs the mapped launch; see `hutch doctor` for "
+				      "how to get that")
 			       : 0;
 	if (view->policy->here || view->policy->mount.len)
 		return fail(err, 0,

@@ -41,7 +41,10 @@ int load_untrusted_bytes(struct arena *arena, const char *path, struct bytes *ou
 	if (file_read_untrusted(arena, AT_FDCWD, path, DOCUMENT_BYTES_MAX, out) == 0)
 		return 0;
 	if (errno == ELOOP)
-		return fail(err, 0, "%s: must be a regular file, not a symbolic link", path);
+		return fail(
+			err, 0,
+			"%s: must be a regular file, not a symbolic link; put a copy in its place",
+			path);
 	if (errno == EINVAL || errno == EISDIR || errno == ENXIO)
 		return fail(err, 0, "%s: must be a regular file", path);
 	return fail_to_read(path, err);

@@ -114,7 +114,7 @@ int config_deliver_asked(void *self, const json_t *request, json_t *answer, stru
 	if (!keeper->plan.has_config && !kept_dir)
 		return fail(err, 0,
 			    "a throwaway run has a configuration only if it was started with "
-			    "--agent-config");
+			    "--agent-config; start it again with that");
 
 	const struct config_source *source = find_asked(&arena, keeper->request, request, err);
 	autoclose int stream = source ? config_pack(source, err) : -1;

@@ -74,12 +74,16 @@ static int compose(struct joins *joins, struct visit *visit, const struct messag
 	if (request.protocol != JOIN_PROTOCOL || !codec_done(&in))
 		return fail(err, 0, "another release of hutch runs it; stop it and start it again");
 	if (joins->count > JOINS_MAX)
-		return fail(err, 0, "%d commands are running in it, which is the most", JOINS_MAX);
+		return fail(err, 0,
+			    "%d commands are running in it, which is the most; wait for one to end",
+			    JOINS_MAX);
 	visit->held_secret = !join_complete(&arena, joins->keeper, &request);
 	visit->program = arena_strdup(&visit->arena, request.command.argv.items[0]);
 	command_spec_codec(&out, &request.command);
 	if (payload->len > CHANNEL_PAYLOAD_MAX)
-		return fail(err, 0, "the command line is over %zu MiB", CHANNEL_PAYLOAD_MAX >> 20);
+		return fail(err, 0,
+			    "the command line is over %zu MiB; pass the data in a file or on stdin",
+			    CHANNEL_PAYLOAD_MAX >> 20);
 	return 0;
 }
 

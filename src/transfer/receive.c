@@ -159,7 +159,8 @@ static int receive_directory(struct receiver *receiver, int parent, const char *
 	autoclose int dir = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (dir < 0 && (errno == ENOTDIR || errno == ELOOP))
 		return fail(receiver->err, 0,
-			    "it is a file or link, and a directory cannot replace it");
+			    "it is a file or link, and a directory cannot replace it; remove it, "
+			    "or name another destination");
 	if (dir < 0)
 		return fail(receiver->err, errno, "cannot open it");
 	if (!receiver->depth)

@@ -62,7 +62,7 @@ def test_the_default_socket(user, daemon):
                         "mount --no-canonicalize --bind socket /run/docker.sock")
     user.ok("true", *FLAGS)
     choose_context(user, "gone")
-    assert 'no Docker context "gone"' in refusal(user, *FLAGS)
+    assert "no Docker context 'gone'" in refusal(user, *FLAGS)
     user.ok("true", *FLAGS, env={"DOCKER_CONTEXT": "default"})
 
 
@@ -74,7 +74,7 @@ def test_a_remote_daemon_is_refused_without_a_connection(user, scheme):
         assert f"DOCKER_HOST names the remote daemon {address}" in said
         write_context(user, "far", address)
         choose_context(user, "far")
-        assert f'context "far" names the remote daemon {address}' in refusal(user, *FLAGS)
+        assert f"context 'far' names the remote daemon {address}" in refusal(user, *FLAGS)
         assert not select.select([listener], [], [], 0)[0]
 
 

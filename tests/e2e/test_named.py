@@ -148,6 +148,7 @@ def test_a_dot_is_the_sandbox_of_the_workspace(user):
     user.create("one")
     user.create("two")
     assert "one, two" in refusal(user, "rm", ".")
+    assert refusal(user, "exec", ".", "true", status=125).rstrip().endswith("them: one, two")
     assert json.loads(user.hutch("inspect", "--json").stdout)["name"] == "two"
     Box(user, "one").do("stop")
     here = Box(user, ".")

@@ -129,9 +129,10 @@ static void nested_indexes_are_searched_and_their_platforms_listed(void **state)
 
 	assert_int_equal(choose(&shelf, top, "amd64", "v1"), 3);
 	assert_int_equal(choose(&shelf, top, "s390x", ""), -1);
-	assert_string_equal(shelf.err.text,
-			    "there is no image for this machine's linux/s390x, only "
-			    "for linux/arm/v7, linux/amd64");
+	assert_string_equal(
+		shelf.err.text,
+		"there is no image for this machine's linux/s390x, only "
+		"for linux/arm/v7, linux/amd64; get one that was built for this architecture");
 
 	for (int depth = 0; depth < 16; depth++)
 		top = index_of(&shelf, entry(&shelf, top, ""), NULL);

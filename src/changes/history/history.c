@@ -64,7 +64,11 @@ static int find(const struct store *store, const struct point *point, struct poi
 {
 	int found = point_file_read(store, point->number, file, err);
 
-	return found ? found : fail(err, 0, "undo point %" PRIu64 " has expired", point->number);
+	return found ? found
+		     : fail(err, 0,
+			    "undo point %" PRIu64
+			    " has expired; `hutch undo --list` lists the others",
+			    point->number);
 }
 
 int history_edits(struct store *store, const struct point *point, edit_list *edits, struct err *err)

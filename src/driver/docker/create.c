@@ -17,7 +17,7 @@ static int check_text(const char *text, struct err *err)
 
 	if (!string)
 		return fail(err, 0,
-			    "Docker cannot be given \"%s\", which is not UTF-8; rename it, or use "
+			    "Docker cannot be given '%s', which is not UTF-8; rename it, or use "
 			    "another driver",
 			    text_to_utf8(&arena, text));
 	return 0;

@@ -45,9 +45,14 @@ int docker_read_version(struct arena *arena, const json_t *version, const char *
 		return fail(err, 0, "the daemon at %s is Podman; use --driver podman",
 			    engine->address);
 	if (!newest)
-		return fail(err, 0, "what listens at %s is not a Docker daemon", engine->address);
+		return fail(err, 0,
+			    "what listens at %s is not a Docker daemon; set DOCKER_HOST to the "
+			    "socket of one",
+			    engine->address);
 	if (newest < API_OLDEST)
-		return fail(err, 0, "hutch needs Docker 20.10 or later, and the daemon at %s is %s",
+		return fail(err, 0,
+			    "hutch needs Docker 20.10 or later, and the daemon at %s is %s; "
+			    "upgrade it, or use --driver native",
 			    engine->address, docker_text(version, "Version"));
 	if (text_after(docker_text(json_object_get(version, "Platform"), "Name"), "Docker Desktop"))
 		return refuse_desktop(engine, err);

@@ -56,7 +56,7 @@ static int inspect(struct arena *arena, const struct engine *engine, const char 
 
 	/* The daemon would tidy the path, and answer with a redirection. */
 	if (strchr("./", reference[0]) || strstr(reference, "/.") || strstr(reference, "//"))
-		return fail(err, 0, "\"%s\" is no name of an image; `docker load` takes a file",
+		return fail(err, 0, "'%s' is no name of an image; `docker load` takes a file",
 			    reference);
 
 	int result = docker_get(engine, target, &description, err);

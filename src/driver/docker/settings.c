@@ -85,7 +85,7 @@ static int context_address(struct arena *arena, const struct host *host, const c
 	const json_t *endpoint = json_object_get(json_object_get(root, "Endpoints"), "docker");
 	if (!*docker_text(endpoint, "Host"))
 		return fail(err, 0,
-			    "there is no Docker context \"%s\"; choose one of `docker context ls`",
+			    "there is no Docker context '%s'; choose one of `docker context ls`",
 			    name);
 	*address = arena_strdup(arena, docker_text(endpoint, "Host"));
 	return 0;
@@ -100,7 +100,7 @@ int docker_find_socket(struct arena *arena, const struct host *host, const char 
 	if (!address && !context && current_context(arena, host, &context, err) < 0)
 		return -1;
 	if (!address && *context && !text_equal(context, "default")) {
-		origin = arena_printf(arena, "the Docker context \"%s\"", context);
+		origin = arena_printf(arena, "the Docker context '%s'", context);
 		if (context_address(arena, host, context, &address, err) < 0)
 			return -1;
 	}

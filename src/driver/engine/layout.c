@@ -151,7 +151,10 @@ static int lay_out(struct layout *layout, size_t index, struct err *err)
 		return bind_own(layout, op, arena_printf(layout->berth->arena, "%zu", index),
 				&op->content, err);
 	if (!covered || !mount_is_guard(op))
-		return fail(err, 0, "mount %s: a container cannot have that", op->path);
+		return fail(err, 0,
+			    "mount %s: a container cannot have that; leave it out, or use --driver "
+			    "native",
+			    op->path);
 	if (op->kind != MOUNT_MASK)
 		return bind_file(layout, op, covered, err);
 	return S_ISDIR(st.st_mode) ? bind_own(layout, op, EMPTY_DIR, NULL, err)
