@@ -6,8 +6,11 @@
 #include "cli/names.h"
 #include "cli/say.h"
 #include "cli/transfer_watch.h"
+#include "driver/remote/note.h"
 #include "image/interrupt.h"
+#include "plan/hidden.h"
 #include "plan/program.h"
+#include "sandbox/definition.h"
 #include "sandbox/service.h"
 #include "transfer/selection.h"
 
@@ -101,6 +104,44 @@ static int send_source(struct job *job, const struct source *source, struct filt
 			err);
 }
 
+/* Whoever wrote `--hide .env` may take it for a name, which it is not. */
+static void warn_if_elsewhere(const struct job *job, const struct definition *definition,
+			      const char *path)
+{
+	const char *home = definition->root ?: definition->cwd;
+
+	if (path_below(home, path) || path_below(path, home))
+		return;
+	vec_each(asked, &definition->policy.hide) {
+		if (strchr("/~", asked->text[0]))
+			continue;
+		say("%s: %s is meant from where %s was created, in %s, and %s lies outside that",
+		    asked->origin, asked->text, job->name, home, path);
+		return;
+	}
+}
+
+/* A pod or a machine has nothing to mask: an upload is how a file of the host's gets there. */
+static int find_hidden(const struct job *job, const char *path, strings *hidden, struct err *err)
+{
+	struct arena *arena = job->context->arena;
+	struct host host = job->context->host;
+	struct definition definition;
+
+	if (!remote_note_is_started(definition_dir(arena, &host, job->name)))
+		return 0;
+	if (definition_load(arena, &host, job->name, &definition, err) < 0)
+		return -1;
+	host.cwd = definition.cwd;
+	warn_if_elsewhere(job, &definition, path);
+	return hidden_below(
+		arena,
+		&(struct plan_request){ .host = &host,
+					.workspace = &(struct workspace){ .root = definition.root },
+					.policy = &definition.policy },
+		path, hidden, err);
+}
+
 static int upload(struct job *job, struct err *err)
 {
 	const struct context *context = job->context;
@@ -112,15 +153,17 @@ static int upload(struct job *job, struct err *err)
 		return -1;
 
 	autoclose int dir = source.dir;
-	if (job->arguments.all)
-		return send_source(job, &source, NULL, err);
-
 	const char *parent = resolve_local(context, source.dir_path, err);
 	if (!parent)
 		return -1;
 
 	const char *path =
 		path_normalise(context->arena, path_join(context->arena, parent, source.entry));
+	if (find_hidden(job, path, &source.hidden, err) < 0)
+		return -1;
+	if (job->arguments.all)
+		return send_source(job, &source, NULL, err);
+
 	int admitted = selection_open(&selection, context->host.home, path, err);
 	if (admitted < 0 || (admitted && send_source(job, &source, &selection.filter, err) < 0))
 		return -1;
@@ -197,7 +240,8 @@ int cmd_upload(const struct context *context, char **args)
 		"uploaded",
 		"NAME LOCAL [DEST]",
 		"Copies LOCAL into a running sandbox, as `cp -r` would, without what git ignores.\n"
-		"DEST starts at the workspace root, and is that root by default.\n\nOptions:\n"
+		"DEST starts at the workspace root, and is that root by default. What --hide\n"
+		"covers never goes to a pod or a virtual machine.\n\nOptions:\n"
 		"  --all        Send what git ignores too\n" COMMON_OPTIONS "\nExamples:\n"
 		"  hutch upload box .             This directory's content, into the root\n"
 		"  hutch upload box --all dist    The directory dist, though git ignores it\n",

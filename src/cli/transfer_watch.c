@@ -30,6 +30,7 @@ static const struct {
 			      true, false },
 	[REMARK_GIT_MADE] = { "the sandbox wrote its hooks and settings, which git here will obey",
 			      false, false },
+	[REMARK_HIDDEN] = { "the sandbox's --hide covers it", true, false },
 };
 
 static const char *counted(struct arena *arena, uint64_t count, const char *noun)

@@ -172,3 +172,35 @@ strings hidden_paths(struct arena *arena, const struct host *host,
 	strings_sort(&paths);
 	return paths;
 }
+
+int hidden_below(struct arena *arena, const struct plan_request *request, const char *top,
+		 strings *below, struct err *err)
+{
+	size_t hidden = 0;
+
+	vec_each(asked, &request->policy->hide) {
+		struct view view = { .arena = arena, .request = request, .host = request->host };
+		strings closed = { 0 };
+		struct resolved found;
+
+		if (expand(&(struct expansion){ &view, asked, .hidden = &hidden,
+						.closed = &closed },
+			   err) < 0)
+			return fail_context(err, "%s", asked->origin);
+		/* A directory that cannot be listed still gives its files to whoever names them. */
+		vec_each(path, &closed)
+			if (access(*path, X_OK) == 0 && path_resolve(arena, *path, &found) == 0)
+				view_guard(&view, MOUNT_MASK, &found, asked->origin);
+		vec_each(guard, &view.guards) {
+			if (guard->kind != MOUNT_MASK)
+				continue;
+			if (path_below(guard->path, top))
+				return fail(err, 0, "%.1000s is hidden from that sandbox by %s",
+					    top, asked->origin);
+			if (path_below(top, guard->path))
+				vec_push(arena, below, path_below(top, guard->path));
+		}
+	}
+	strings_sort(below);
+	return 0;
+}

@@ -46,7 +46,7 @@ int place_source(struct arena *arena, const struct opener *opener, const char *p
 	int dir = opener->open(opener->context, dir_path, err);
 	if (dir < 0)
 		return -1;
-	*source = (struct source){ path, dir_path, dir, is_directory ? "." : parts.name };
+	*source = (struct source){ path, dir_path, dir, .entry = is_directory ? "." : parts.name };
 	return 0;
 }
 

@@ -15,6 +15,7 @@ struct source {
 	const char *path, *dir_path; /* as they were given */
 	int dir;
 	const char *entry; /* in `dir`; "." for itself */
+	strings hidden;    /* paths within it that are not sent, sorted */
 };
 
 struct destination {

@@ -10,6 +10,7 @@
 
 struct sender {
 	struct transfer *transfer;
+	const struct source *source;
 	struct filter *filter;
 	struct buf path; /* for messages; after a failure, where that was */
 	size_t depth;
@@ -72,6 +73,13 @@ static int send_link(struct sender *sender, const struct entry_at *entry)
 	return tape_put(&sender->transfer->tape, target, strlen(target), sender->err);
 }
 
+static bool is_hidden(const struct sender *sender)
+{
+	const char *within = sender->path.data + strlen(sender->source->path);
+
+	return strings_sorted_contain(&sender->source->hidden, within + (*within == '/'));
+}
+
 static int send_listed(struct sender *sender, int dir, const struct dirent *listed)
 {
 	struct entry_at entry = { dir, listed->d_name, listed->d_name, listed->d_type };
@@ -79,6 +87,10 @@ static int send_listed(struct sender *sender, int dir, const struct dirent *list
 
 	if (strlen(entry.name) > NAME_MAX)
 		return fail(sender->err, ENAMETOOLONG, "cannot send it");
+	if (is_hidden(sender)) {
+		transfer_remark(sender->transfer, REMARK_HIDDEN, sender->path.data);
+		return 0;
+	}
 	if (entry.type == DT_UNKNOWN) {
 		if (fstatat(dir, entry.name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 			return cannot_read(sender, &entry);
@@ -166,7 +178,9 @@ int transfer_send(struct transfer *transfer, const struct source *source, struct
 		  struct err *err)
 {
 	autoarena struct arena arena = { 0 };
-	struct sender sender = { .transfer = transfer, .filter = filter, .err = err };
+	struct sender sender = {
+		.transfer = transfer, .source = source, .filter = filter, .err = err
+	};
 	struct stat st;
 
 	if (fstatat(source->dir, source->entry, &st, AT_SYMLINK_NOFOLLOW) < 0)

@@ -10,6 +10,7 @@ enum remark {
 	REMARK_LINK,       /* left out: it could lead out of the destination */
 	REMARK_GIT_KEPT,   /* left out: the destination has this .git already */
 	REMARK_GIT_MADE,
+	REMARK_HIDDEN, /* left out */
 };
 
 struct transfer {

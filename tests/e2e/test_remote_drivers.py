@@ -69,7 +69,8 @@ def box(far, internet):
         flags = far.flags(user, image())
         made = user.create("My_box.1", *flags, "--secret", f"TOKEN@{api.name}", "--ssh-agent",
                            "--host-port", f"{shared.port}:4000", "--publish", "0:3001",
-                           "--agent-config", "config", "--env", "GIVEN=1", *only_curl)
+                           "--agent-config", "config", "--env", "GIVEN=1", *only_curl,
+                           "--hide", "app/**/.env", "--hide", "app/keys")
         made.picky = picky
         made.flags, made.api, made.requests = flags, api, api.https().requests
         yield made
@@ -124,6 +125,26 @@ def test_files_go_both_ways(box):
     remote.tool("scp", f"{remote.host}:tree/deep/blob", user.home / "copied")
     assert (user.home / "copied").read_bytes() == content
     assert "leads out" in refusal(user, "download", box.name, "/srv/readme")
+
+
+def test_what_is_hidden_stays_out_of_an_upload(box):
+    """These files are younger than the sandbox."""
+    user = box.user
+    for name in ".env", "deep/.env", "deep/keys", "keys/one", ".envy":
+        user.write(f"app/{name}", "text\n")
+    for number, (local, cwd, flags) in enumerate([
+            ("app/.", user.repo, []), (".", user.repo / "app", ["--all"]),
+            (f"{user.repo}/app/deep/../", user.home, [])]):
+        result = box.do("upload", "--json", *flags, local, f"app{number}", cwd=cwd)
+        assert json.loads(result.stdout)["left_out"] == 3
+        assert "deep/.env: the sandbox's --hide covers it" in result.stderr
+        assert box.ok(f"cd app{number}; find . | sort") == ".\n./.envy\n./deep\n./deep/keys\n"
+    for local in "app/.env", "app/keys/", "app/keys/one":
+        assert "hidden from that sandbox by --hide" in refusal(user, "upload", box.name, local)
+
+    other = user.write(user.home / "other/app/.env", "not meant\n")
+    assert "lies outside" in box.do("upload", other, "/tmp").stderr
+    assert box.ok("cat /tmp/.env") == "not meant\n"
 
 
 def test_ports_lead_in_and_out(box):
