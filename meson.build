@@ -53,7 +53,7 @@ includes = include_directories('.', 'src')
 # Each folder depends only on those before it.
 foreach folder : [
   'base', 'wire', 'bridge', 'git', 'transfer', 'egress', 'policy', 'plan', 'init', 'inside', 'userns', 'gate',
-  'hatch', 'image', 'changes', 'guard', 'hook', 'driver', 'sandbox', 'ssh', 'cli',
+  'ferry', 'hatch', 'image', 'changes', 'guard', 'hook', 'driver', 'sandbox', 'ssh', 'cli',
 ]
   subdir('src' / folder)
 endforeach
@@ -74,6 +74,7 @@ executable('hutch-machine', dependencies: machine_dep, override_options: ['b_san
   c_args: '-fPIE', pie: false, link_args: '-static-pie', install: true, install_dir: helper_dir)
 
 executable('hutch-gate', dependencies: gate_dep, install: true, install_dir: helper_dir)
+executable('hutch-ferry', dependencies: ferry_dep, install: true, install_dir: helper_dir)
 
 # It must run in an image without libc, so it is static in every build.
 executable('hutch-inside', dependencies: inside_dep, override_options: ['b_sanitize=none'],

@@ -9,6 +9,7 @@
 #include <linux/ioprio.h>
 #include <linux/seccomp.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <stddef.h>
@@ -168,12 +169,29 @@ static const char *const layer_calls[] = {
 	"getdents64", "linkat", "mkdirat", "mknodat", "openat", "openat2", "readlinkat",
 	"symlinkat", "sync_file_range", "unlinkat", "utimensat", "utimensat_time64", NULL,
 };
+
+/* With stream_calls. None of them makes a socket or opens a file. */
+static const char *const ferry_calls[] = {
+	"epoll_create1", "epoll_ctl", "epoll_pwait", "epoll_wait", "getsockopt", "pipe2", "poll",
+	"ppoll", "ppoll_time64", "pread64", "recvmsg", "shutdown", "splice", "tee", "writev", NULL,
+};
 /* clang-format on */
 
-static const struct {
+struct call_when {
 	const char *name;
 	struct scmp_arg_cmp when;
-} gate_calls_when[] = {
+};
+
+static const struct call_when ferry_calls_when[] = {
+	{ "ioctl", INT_IS(1, FIONREAD) },
+	{ "ioctl", INT_IS(1, SIOCOUTQNSD) },
+	/* That flag would connect a TCP socket anew, to any address. */
+	{ "sendmsg", BITS_ARE(2, MSG_FASTOPEN, 0) },
+	{ "setsockopt", INT_IS(1, SOL_SOCKET) },
+	{ "setsockopt", INT_IS(1, IPPROTO_TCP) },
+};
+
+static const struct call_when gate_calls_when[] = {
 	{ "clone", BITS_ARE(CLONE_FLAGS_INDEX, CLONE_THREAD, CLONE_THREAD) },
 	{ "ioctl", INT_IS(1, FIONREAD) },
 	{ "ioctl", INT_IS(1, SIOCOUTQ) },
@@ -295,7 +313,7 @@ static void allow_fcntl(scmp_filter_ctx filter, unsigned command)
 	add_rule(filter, SCMP_ACT_ALLOW, "fcntl64", &when);
 }
 
-static void print_image_filter(const char *name, const char *const *more_calls)
+static scmp_filter_ctx new_stream_filter(const char *const *more_calls)
 {
 	scmp_filter_ctx filter = new_filter(SCMP_ACT_ERRNO(ENOSYS));
 
@@ -303,6 +321,24 @@ static void print_image_filter(const char *name, const char *const *more_calls)
 		add_rule(filter, SCMP_ACT_ALLOW, *call, NULL);
 	for (const char *const *call = more_calls; call && *call; call++)
 		add_rule(filter, SCMP_ACT_ALLOW, *call, NULL);
+	return filter;
+}
+
+static void print_ferry_filter(void)
+{
+	scmp_filter_ctx filter = new_stream_filter(ferry_calls);
+
+	array_each(rule, ferry_calls_when)
+		add_rule(filter, SCMP_ACT_ALLOW, rule->name, &rule->when);
+	allow_fcntl(filter, F_GETFL);
+	allow_fcntl(filter, F_SETFL);
+	print_compiled("filter_ferry", filter, LAST_KNOWN_CALL);
+}
+
+static void print_image_filter(const char *name, const char *const *more_calls)
+{
+	scmp_filter_ctx filter = new_stream_filter(more_calls);
+
 	/* fdopendir() needs these two. Others could aim a signal at any process. */
 	allow_fcntl(filter, F_GETFL);
 	allow_fcntl(filter, F_SETFD);
@@ -320,6 +356,7 @@ int main(void)
 	print_filter("filter_openat2", OPENAT2);
 	print_filter("filter_setuid", SETUID);
 	print_gate_filter();
+	print_ferry_filter();
 	print_image_filter("filter_stream", NULL);
 	print_image_filter("filter_layers", layer_calls);
 	return fflush(stdout) == 0 ? 0 : 1;

@@ -24,7 +24,8 @@ void bridge_block_sigpipe(void)
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
 }
 
-struct bridge *bridge_new(enum bridge_side side, int channel, int private_dir, struct err *err)
+struct bridge *bridge_new(enum bridge_side side, int channel, struct stand_in_maker *maker,
+			  struct err *err)
 {
 	int epoll = epoll_create1(EPOLL_CLOEXEC);
 
@@ -40,7 +41,7 @@ struct bridge *bridge_new(enum bridge_side side, int channel, int private_dir, s
 	bridge->line.carrier = NO_CARRIER;
 	bridge->epoll = epoll;
 	bridge->scratch[0] = bridge->scratch[1] = -1;
-	bridge->stand_ins = (struct stand_ins){ private_dir, -1 };
+	bridge->maker = maker;
 	bridge->spare_window = SPARE_WINDOW;
 	TAILQ_INIT(&bridge->due);
 	TAILQ_INIT(&bridge->later);
@@ -166,6 +167,5 @@ void bridge_free(struct bridge *bridge)
 	close(bridge->epoll);
 	array_each(end, bridge->scratch)
 		close_fd(end);
-	close_fd(&bridge->stand_ins.tcp_listener);
 	free(bridge);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bridge/line.h"
+#include "bridge/stand_in.h"
 
 #define BRIDGE_POLLS (LINE_POLLS + 1)
 
@@ -13,8 +14,9 @@ enum bridge_side {
 struct bridge;
 
 void bridge_block_sigpipe(void);
-/* Takes over `channel`, and blocks SIGPIPE. Only the near side uses `private_dir`. */
-struct bridge *bridge_new(enum bridge_side side, int channel, int private_dir, struct err *err);
+/* Takes over `channel`, and blocks SIGPIPE. The maker must outlast it. */
+struct bridge *bridge_new(enum bridge_side side, int channel, struct stand_in_maker *maker,
+			  struct err *err);
 /* To attach carriers to, and to see whether it has one. */
 struct line *bridge_line(struct bridge *bridge);
 

@@ -32,6 +32,7 @@ struct far {
 	struct caller callers[CALLERS_MAX];
 	size_t arrivals;
 	struct bridge *bridge;
+	struct stand_ins stand_ins; /* the near side passes neither listeners nor TCP */
 	uint8_t session[GREETING_SESSION_BYTES];
 	int channel;
 	uint64_t heard_ms;
@@ -101,7 +102,8 @@ static int begin_session(struct far *far, const struct greeting *greeting)
 		return -1;
 
 	autoclose int channel = ends[1];
-	far->bridge = bridge_new(BRIDGE_FAR, ends[0], -1, &err);
+	far->stand_ins = STAND_INS(-1);
+	far->bridge = bridge_new(BRIDGE_FAR, ends[0], &far->stand_ins.maker, &err);
 	if (!far->bridge)
 		return -1;
 	far->channel = move_fd(&channel);

@@ -3,7 +3,6 @@
 
 #include <string.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "bridge/bridge.h"
@@ -214,16 +213,13 @@ static int carry(struct near *near, struct err *err)
 int near_carry(int channel, const struct near_terms *terms, struct err *err)
 {
 	struct near near = { .terms = terms,
-			     .bridge = bridge_new(BRIDGE_NEAR, channel, terms->private_dir, err),
+			     .bridge = bridge_new(BRIDGE_NEAR, channel, terms->maker, err),
 			     .hail.carrier = NO_CARRIER,
 			     .dial_ms = clock_now_ms(),
 			     .answer_ms = clock_now_ms() + terms->answer_ms };
-	struct rlimit files;
 
 	if (!near.bridge)
 		return -1;
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	near.line = bridge_line(near.bridge);
 
 	int result = carry(&near, err);

@@ -10,11 +10,12 @@
 #include "base/err.h"
 #include "bridge/carrier.h"
 #include "bridge/greeting.h"
+#include "bridge/stand_in.h"
 
 struct near_terms {
 	uint8_t key[GREETING_KEY_BYTES];
 	uint8_t build[SHA256_BYTES];
-	int private_dir;     /* that no sandbox sees; a socket has a name in it for a moment */
+	struct stand_in_maker *maker;
 	unsigned answer_ms;  /* how long the far end may take to answer a greeting */
 	unsigned silence_ms; /* and then to say nothing; it speaks every two seconds */
 	bool redials;        /* else the first carrier is the only one */

@@ -47,7 +47,8 @@ void strand_pass(struct strand *parent, int fd)
 
 static int connect_through(struct strand *listener)
 {
-	int fd = stand_in_connect(listener->fd);
+	struct stand_in_maker *maker = listener->bridge->maker;
+	int fd = maker->connect(maker, listener->fd);
 
 	if (fd < 0 && errno == ECONNREFUSED) {
 		listener->hung_up = true;
@@ -66,7 +67,7 @@ static int make_end(struct strand *parent, enum strand_kind kind)
 	if (parent->bridge->waiting_fds == STRANDS_MAX)
 		return -1;
 
-	struct stand_in pair = stand_in_make(&parent->bridge->stand_ins, kind);
+	struct stand_in pair = parent->bridge->maker->make(parent->bridge->maker, kind);
 	if (pair.theirs >= 0) {
 		parent->arriving.fds[parent->arriving.count++] = pair.theirs;
 		parent->bridge->waiting_fds++;

@@ -14,7 +14,6 @@
 #include "wire/link.h"
 
 #define LOOPBACK_WAIT_MS 3000
-#define FAILED ((struct stand_in){ -1, -1 })
 
 static int option_of(int fd, int name)
 {
@@ -58,7 +57,7 @@ static struct stand_in make_pair(int type)
 	int ends[2];
 
 	return socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0
-		       ? FAILED
+		       ? NO_STAND_IN
 		       : (struct stand_in){ ends[0], ends[1] };
 }
 
@@ -68,7 +67,7 @@ static struct stand_in make_pipe(void)
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
-		return FAILED;
+		return NO_STAND_IN;
 	fcntl(ends[1], F_SETFL, O_NONBLOCK);
 	fcntl(ends[1], F_SETPIPE_SZ, 1);
 	return (struct stand_in){ ends[1], ends[0] };
@@ -110,7 +109,7 @@ static struct stand_in make_tcp(struct stand_ins *stand_ins)
 	if (stand_ins->tcp_listener < 0)
 		stand_ins->tcp_listener = loopback_listen(AF_INET, 0);
 	if (!name_of(stand_ins->tcp_listener, &name))
-		return FAILED;
+		return NO_STAND_IN;
 
 	autoclose int ours = loopback_connect(AF_INET, ntohs(name.sin_port));
 	int theirs = name_of(ours, &name) ? accept_from(stand_ins->tcp_listener, &name) : -1;
@@ -118,7 +117,7 @@ static struct stand_in make_tcp(struct stand_ins *stand_ins)
 		return (struct stand_in){ move_fd(&ours), theirs };
 	/* Strangers may have filled its queue. */
 	close_fd(&stand_ins->tcp_listener);
-	return FAILED;
+	return NO_STAND_IN;
 }
 
 /* It leads to the user's SSH agent, so it keeps no name. We hold its file, which is the only way.
@@ -131,20 +130,23 @@ static struct stand_in make_listener(int dir)
 	int ours = theirs < 0 ? -1 : file_open(dir, name, O_PATH);
 
 	unlinkat(dir, name, 0);
-	return ours < 0 ? FAILED : (struct stand_in){ ours, move_fd(&theirs) };
+	return ours < 0 ? NO_STAND_IN : (struct stand_in){ ours, move_fd(&theirs) };
 }
 
-int stand_in_connect(int ours)
+int stand_in_connect(struct stand_in_maker *maker, int ours)
 {
 	autoclose int fds = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	char number[16];
 
+	(void)maker;
 	snprintf(number, sizeof(number), "%d", ours);
 	return fds < 0 ? -1 : unix_connect(fds, number, SOCK_NONBLOCK);
 }
 
-struct stand_in stand_in_make(struct stand_ins *stand_ins, enum strand_kind kind)
+struct stand_in stand_in_make(struct stand_in_maker *maker, enum strand_kind kind)
 {
+	struct stand_ins *stand_ins = (struct stand_ins *)maker;
+
 	if (kind == STRAND_TCP)
 		return make_tcp(stand_ins);
 	if (kind == STRAND_LISTENER)

@@ -109,7 +109,7 @@ struct bridge {
 	struct line line;
 	int epoll;
 	int scratch[2]; /* a pipe that is empty between turns; -1 until it is needed */
-	struct stand_ins stand_ins;
+	struct stand_in_maker *maker;
 	struct strand_queue due, later;
 	uint64_t later_ms;
 	LIST_HEAD(, strand) borrowers;

@@ -15,5 +15,5 @@ driver_lib = static_library('driver', docker_sources, engine_sources, kubernetes
     'select.c',
     'slip.c',
     'subid.c',
-  dependencies: [bridge_dep, image_dep])
-driver_dep = declare_dependency(link_with: driver_lib, dependencies: [bridge_dep, image_dep])
+  dependencies: [errand_dep, image_dep])
+driver_dep = declare_dependency(link_with: driver_lib, dependencies: [errand_dep, image_dep])

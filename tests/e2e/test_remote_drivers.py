@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,7 @@ from test_editors import CODE_URI, called, install
 from test_forward import forward
 from test_guest import policy
 from test_guest_network import CURL, REFUSED_OR_CUT, layer_with
+from test_kubernetes_absence import below_keeper, memory_of
 from test_ports import round_trip
 from vm_driver import VmDriver
 
@@ -179,6 +181,18 @@ def test_a_secret_is_used_and_never_goes_there(box):
     assert TOKEN.encode() not in b"".join(
         path.read_bytes() for path in box.user.state.glob("sandboxes/*/*")
         if path.is_file() and path.stat().st_size < 1 << 24)
+
+
+def test_what_parses_the_stream_is_confined_and_has_no_secret(box):
+    """tests/unit/test_ferry.c has what the filter refuses."""
+    def filters(pid):
+        return int(Path(f"/proc/{pid}/status").read_text().split("Seccomp_filters:")[1].split()[0])
+
+    dialler, ferry = below_keeper(box, "hutch-dialler"), below_keeper(box, "hutch-ferry")
+    assert filters(ferry) == filters(dialler) + 1
+    assert not Path(f"/proc/{ferry}/environ").read_bytes()
+    for private in TOKEN.encode(), b"stays here":
+        assert private in memory_of(dialler) and private not in memory_of(ferry)
 
 
 def test_the_ssh_agent_and_known_hosts_are_shared(box):

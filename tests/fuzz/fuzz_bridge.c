@@ -164,6 +164,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct cursor script = { data, size, false };
 	size_t open_before = count_open();
 	int dir = open("/tmp", O_PATH), channel[2];
+	struct stand_ins stand_ins = STAND_INS(dir);
 	struct play play = { .wire = -1 };
 	struct err err;
 
@@ -171,7 +172,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		*fd = -1;
 	require(socketpair(AF_UNIX, SOCK_STREAM, 0, channel) == 0);
 	hold(&play, channel[0]);
-	play.bridge = bridge_new(BRIDGE_NEAR, channel[1], dir, &err);
+	play.bridge = bridge_new(BRIDGE_NEAR, channel[1], &stand_ins.maker, &err);
 	attach(&play);
 	for (int step = 0; step < STEPS_MAX && script.left; step++) {
 		take_step(&play, &script);
@@ -184,6 +185,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		close_fd(fd);
 	close(play.wire);
 	close(dir);
+	close_fd(&stand_ins.tcp_listener);
 	require(count_open() == open_before);
 	return 0;
 }

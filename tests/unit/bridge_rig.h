@@ -23,7 +23,7 @@ struct rig {
 	uint32_t dice;
 	int keeper, supervisor;
 	char dir_path[32];
-	int dir;
+	struct stand_ins stand_ins;
 	size_t fds_before;
 	uint64_t deadline_ms;
 };
@@ -98,13 +98,13 @@ static inline int set_up(void **state)
 			     .dir_path = "/tmp/hutch-bridge-XXXXXX",
 			     .fds_before = count_entries("/proc/self/fd"),
 			     .deadline_ms = clock_now_ms() + PATIENCE_MS };
-	rig->dir = open(mkdtemp(rig->dir_path), O_PATH);
+	rig->stand_ins = STAND_INS(open(mkdtemp(rig->dir_path), O_PATH));
 	pair(SOCK_STREAM, near);
 	pair(SOCK_STREAM, far);
 	rig->keeper = near[0];
 	rig->supervisor = far[0];
-	rig->sides[BRIDGE_NEAR] = bridge_new(BRIDGE_NEAR, near[1], rig->dir, &err);
-	rig->sides[BRIDGE_FAR] = bridge_new(BRIDGE_FAR, far[1], -1, &err);
+	rig->sides[BRIDGE_NEAR] = bridge_new(BRIDGE_NEAR, near[1], &rig->stand_ins.maker, &err);
+	rig->sides[BRIDGE_FAR] = bridge_new(BRIDGE_FAR, far[1], &rig->stand_ins.maker, &err);
 	rewire(rig);
 	return 0;
 }
@@ -122,7 +122,8 @@ static inline int tear_down(void **state)
 		bridge_free(rig->sides[side]);
 		close(rig->taps[side]);
 	}
-	close(rig->dir);
+	close(rig->stand_ins.private_dir);
+	close_fd(&rig->stand_ins.tcp_listener);
 	assert_int_equal(rmdir(rig->dir_path), 0);
 	assert_int_equal(count_entries("/proc/self/fd"), rig->fds_before);
 	return 0;
@@ -166,10 +167,10 @@ static inline void open_unix(struct rig *rig, int ends[2])
 
 static inline void tcp_pair(int ends[2])
 {
-	struct stand_ins maker = { -1, -1 };
-	struct stand_in made = stand_in_make(&maker, STRAND_TCP);
+	struct stand_ins here = STAND_INS(-1);
+	struct stand_in made = stand_in_make(&here.maker, STRAND_TCP);
 
-	close(maker.tcp_listener);
+	close(here.tcp_listener);
 	assert_true(made.ours >= 0);
 	ends[0] = made.ours;
 	ends[1] = made.theirs;

@@ -11,6 +11,7 @@ foreach name, dependency : {
   'diff': changes_dep,
   'docker': driver_dep,
   'excerpt': driver_dep,
+  'ferry': [errand_dep, filters_dep],
   'gate': gate_parsers,
   'git': git_dep,
   'history': changes_dep,

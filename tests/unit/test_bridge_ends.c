@@ -105,7 +105,6 @@ static void tell(void *owner, const char *trouble)
 static struct near_terms usual_terms(void)
 {
 	return (struct near_terms){ .key = KEY,
-				    .private_dir = OWN_DIR,
 				    .answer_ms = PATIENCE_MS,
 				    .silence_ms = PATIENCE_MS,
 				    .redials = true,
@@ -124,6 +123,7 @@ static struct keeper start_keeper(const struct place *place, struct near_terms t
 	pid_t pid = fork();
 	if (pid == 0) {
 		int kept[] = { channel[1], news[1], place->dir };
+		struct stand_ins stand_ins = STAND_INS(OWN_DIR);
 
 		array_each(fd, kept)
 			*fd = fcntl(*fd, F_DUPFD, OWN_CARRIER);
@@ -131,6 +131,7 @@ static struct keeper start_keeper(const struct place *place, struct near_terms t
 			dup2(kept[i], OWN_CHANNEL + i);
 		close_range(OWN_DIR + 1, ~0U, 0);
 		signal(SIGUSR1, cut_carrier);
+		terms.maker = &stand_ins.maker;
 		tell(NULL, near_carry(OWN_CHANNEL, &terms, &err) < 0 ? err.text : "done");
 		_exit(0);
 	}
@@ -271,13 +272,13 @@ static void a_new_keeper_takes_over_for_good(void **state)
 static void connect_outward(struct place *place, const struct keeper *keeper, int supervisor,
 			    int ends[2])
 {
-	struct stand_ins maker = { -1, -1 };
-	struct stand_in made = stand_in_make(&maker, STRAND_TCP);
+	struct stand_ins here = STAND_INS(-1);
+	struct stand_in made = stand_in_make(&here.maker, STRAND_TCP);
 	struct rights got = { 0 };
 
 	rights_send(supervisor, "!", 1, &made.theirs, 1, 0);
 	close(made.theirs);
-	close(maker.tcp_listener);
+	close(here.tcp_listener);
 	serve_until(place,
 		    rights_receive(keeper->channel, &(char){ 0 }, 1, got.fds, &got.count) == 1);
 	ends[0] = got.fds[0];
@@ -367,7 +368,8 @@ static const char *complaint_at(const struct frame *frames, size_t times, uint64
 			add_frame(&body, *frame);
 	add_record(&record, confirmed, &body);
 
-	struct bridge *bridge = bridge_new(BRIDGE_NEAR, channel[1], -1, err);
+	struct stand_ins stand_ins = STAND_INS(-1);
+	struct bridge *bridge = bridge_new(BRIDGE_NEAR, channel[1], &stand_ins.maker, err);
 	line_attach(bridge_line(bridge), (struct carrier){ carrier[1], dup(carrier[1]) });
 	for (size_t done = 0; result == 0 && (!done || bridge->line.received < body.len);) {
 		carrier_utter((struct carrier){ -1, carrier[0] }, record.data, &done, record.len);
@@ -375,6 +377,7 @@ static const char *complaint_at(const struct frame *frames, size_t times, uint64
 		assert_true(bridge->waiting_fds <= STRANDS_MAX);
 	}
 	bridge_free(bridge);
+	close_fd(&stand_ins.tcp_listener);
 	close(channel[0]);
 	close(carrier[0]);
 	return result < 0 ? err->text : NULL;

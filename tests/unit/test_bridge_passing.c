@@ -128,7 +128,7 @@ static void a_stranger_does_not_get_a_connection(void **state)
 
 	open_tcp(rig, ends);
 	close_both(ends);
-	getsockname(rig->sides[BRIDGE_NEAR]->stand_ins.tcp_listener, (struct sockaddr *)&name,
+	getsockname(rig->stand_ins.tcp_listener, (struct sockaddr *)&name,
 		    &(socklen_t){ sizeof(name) });
 
 	autoclose int stranger = loopback_connect(AF_INET, ntohs(name.sin_port));
@@ -143,11 +143,11 @@ static void a_stranger_does_not_get_a_connection(void **state)
 static void a_listener_is_served_and_has_no_name_here(void **state)
 {
 	struct rig *rig = *state;
-	autoclose int listener = pass_out(rig, unix_listen(rig->dir, "agent"));
+	autoclose int listener = pass_out(rig, unix_listen(rig->stand_ins.private_dir, "agent"));
 	int ends[2];
 
 	assert_int_equal(count_entries(rig->dir_path), 1);
-	ends[BRIDGE_FAR] = unix_connect(rig->dir, "agent", 0);
+	ends[BRIDGE_FAR] = unix_connect(rig->stand_ins.private_dir, "agent", 0);
 	spin_until(rig, (ends[BRIDGE_NEAR] = accept(listener, NULL, NULL)) >= 0);
 	say(ends[BRIDGE_FAR], "sign");
 	expect(rig, ends[BRIDGE_NEAR], "sign");
@@ -156,12 +156,12 @@ static void a_listener_is_served_and_has_no_name_here(void **state)
 	close_both(ends);
 
 	close_fd(&listener);
-	ends[BRIDGE_FAR] = unix_connect(rig->dir, "agent", 0);
+	ends[BRIDGE_FAR] = unix_connect(rig->stand_ins.private_dir, "agent", 0);
 	expect(rig, ends[BRIDGE_FAR], "");
 	close_both(ends);
 	spin_until(rig, rig->sides[BRIDGE_FAR]->count == 1);
-	assert_int_equal(unix_connect(rig->dir, "agent", 0), -1);
-	unlinkat(rig->dir, "agent", 0);
+	assert_int_equal(unix_connect(rig->stand_ins.private_dir, "agent", 0), -1);
+	unlinkat(rig->stand_ins.private_dir, "agent", 0);
 }
 
 static void what_may_not_cross_arrives_closed(void **state)

@@ -1,4 +1,4 @@
-/* The ferry: the keeper's child that carries its channel to a remote sandbox's anchor. */
+/* The ferry: it carries the keeper's channel to a remote sandbox's anchor. */
 #pragma once
 
 #include "driver/remote/remote.h"
@@ -9,7 +9,7 @@
 		      */
 
 struct ferry {
-	pid_t pid; /* 0 when there is none */
+	pid_t pid; /* the dialler's, which the ferry does not outlive; 0 when there is none */
 	/* It says EVENT when a stream is lost or back, and FAILED before it gives up. */
 	struct channel news;
 };

@@ -1,1 +1,1 @@
-remote_sources = files('ferry.c', 'note.c', 'refusals.c', 'remote.c')
+remote_sources = files('dialler.c', 'ferry.c', 'note.c', 'refusals.c', 'remote.c')

@@ -73,7 +73,7 @@ struct remote_kind {
 	 */
 	int (*is_running)(struct remote *remote, struct err *err);
 	/*
-	 * In a child of the keeper, forked after either, which keeps its descriptors. With
+	 * In the dialler, which is forked after either and keeps the descriptors. With
 	 * `outlives_keeper` it is called again whenever the stream is lost. Gives 1; or 0 if a
 	 * later try may do, with the cause in `err`; or -1 if the sandbox is gone.
 	 */
