@@ -6,6 +6,7 @@
 #include "cli/doctor_checks.h"
 #include "cli/doctor_engines.h"
 #include "cli/doctor_inside.h"
+#include "cli/doctor_kubernetes.h"
 #include "cli/doctor_vm.h"
 #include "cli/report.h"
 #include "cli/say.h"
@@ -24,6 +25,7 @@ struct diagnosis {
 	findings checks;
 	VEC(struct feature) features;
 	engine_findings engines;
+	struct kubernetes_finding kubernetes;
 	struct vm_finding vm;
 };
 
@@ -32,7 +34,8 @@ static void print_help(void)
 	puts("Usage: hutch doctor [--json]\n\n"
 	     "Starts real sandboxes to find what this host can enforce, and names the fix for each "
 	     "gap.\n"
-	     "Also tells whether Podman, Docker and QEMU are fit for --driver.\n"
+	     "Also tells whether Podman, Docker and QEMU are fit for --driver, and finds\n"
+	     "kubectl and its kubeconfig without asking a cluster.\n"
 	     "Exits with 0 if commands can be sandboxed in the current directory, and with 1 if "
 	     "not.\n\n"
 	     "Examples:\n  hutch doctor\n  hutch doctor --json | jq -r .fs_isolation");
@@ -176,6 +179,7 @@ static void print_json(const struct context *context, const struct diagnosis *di
 						"gaps", gaps, "features", features));
 	json_object_set_new(whole, "fix_command", say_json_text(decision->command));
 	json_object_set_new(whole, "engines", doctor_engines_json(&diagnosis->engines));
+	json_object_set_new(whole, "kubernetes", doctor_kubernetes_json(&diagnosis->kubernetes));
 	json_object_set_new(whole, "vm", doctor_vm_json(&diagnosis->vm));
 	say_json(whole);
 }
@@ -200,6 +204,21 @@ static void print_engine(struct arena *arena, const struct engine_finding *engin
 		print_line(arena, "no", engine->name, "not available");
 		print_line(arena, "", "  fix:", engine->problem);
 	}
+}
+
+static void print_kubernetes(struct arena *arena, const struct kubernetes_finding *found)
+{
+	if (found->absent)
+		print_line(arena, "", "kubernetes",
+			   "not set up; only --driver kubernetes needs it");
+	else if (found->problem)
+		print_line(arena, "no", "kubernetes", "not available");
+	else
+		print_line(arena, "ok", "kubernetes",
+			   arena_printf(arena, "%s with %s; no cluster was asked", found->kubectl,
+					found->kubeconfig));
+	if (found->problem)
+		print_line(arena, "", "  fix:", found->problem);
 }
 
 static void print_vm(struct arena *arena, const struct vm_finding *vm)
@@ -250,6 +269,7 @@ static void print_text(const struct context *context, const struct diagnosis *di
 	}
 	vec_each(engine, &diagnosis->engines)
 		print_engine(arena, engine);
+	print_kubernetes(arena, &diagnosis->kubernetes);
 	print_vm(arena, &diagnosis->vm);
 }
 
@@ -275,6 +295,7 @@ int cmd_doctor(const struct context *context, char **args)
 	if (diagnose(context, &diagnosis, &err) < 0)
 		diagnosis.error = err.text;
 	diagnosis.engines = doctor_find_engines(context);
+	diagnosis.kubernetes = doctor_find_kubernetes(context);
 	diagnosis.vm = doctor_find_vm(context);
 	(arguments.json ? print_json : print_text)(context, &diagnosis);
 	return diagnosis.error ? STATUS_FAILED : 0;

@@ -35,6 +35,7 @@ cli_dep = declare_dependency(
     'doctor_checks.c',
     'doctor_engines.c',
     'doctor_inside.c',
+    'doctor_kubernetes.c',
     'doctor_vm.c',
     'dry_run.c',
     'dry_run_network.c',

@@ -35,6 +35,21 @@ def test_a_refused_mount_is_named_with_the_place_that_asked_for_it(user):
     assert f"{standing}:3:8: a virtual machine cannot mount this machine's /usr" in said
 
 
+def test_doctor_finds_the_client_of_a_cluster_and_does_not_run_it(user):
+    def doctor(**env):
+        return json.loads(user.hutch("doctor", "--json", env=env).stdout)["kubernetes"]
+
+    user.env["PATH"] = f"{user.home}/tools:/opt/hutch/bin"
+    assert "kubectl is not on PATH" in doctor()["fix"]
+    program = user.write(user.home / "tools/oc", f"#!/bin/sh\n: >{user.home}/ran\n", 0o755)
+    assert "no kubeconfig" in doctor()["fix"]
+    config = user.write(user.home / ".kube/config", "{}\n")
+    assert doctor() == {"available": True, "kubectl": str(program), "kubeconfig": str(config),
+                        "fix": None}
+    assert f"{program} with {config}; no cluster was asked" in user.hutch("doctor").stdout
+    assert not (user.home / "ran").exists()
+
+
 @pytest.mark.parametrize("args, words", [
     (["ls", "--driver", "vm"], "only kubernetes"), (["rm", "box", "--namespace", "A"], "letters"),
     (["start", "box", "--context", "work"], "unknown option")], ids=["ls", "rm", "start"])

@@ -47,6 +47,7 @@ static const char *choose_files(struct arena *arena, const struct host *host,
 		err_set(err, 0,
 			"there is no kubeconfig at %s; log in to a cluster, or set KUBECONFIG",
 			usual);
+		err->code = ENOENT;
 		return NULL;
 	}
 	vec_each(path, &paths) {
@@ -92,29 +93,41 @@ static int pin_context(struct arena *arena, struct kubectl *kubectl, struct err 
 	return 0;
 }
 
+int kubectl_find(struct arena *arena, const struct host *host, const char *remembered,
+		 const char **program, const char **files, struct err *err)
+{
+	*program = program_find(arena, host, "kubectl") ?: program_find(arena, host, "oc");
+	if (!*program) {
+		err_set(err, 0,
+			"kubectl is not on PATH, outside the places that a sandbox can write; "
+			"install it, or OpenShift's oc");
+		err->code = ENOENT;
+		return -1;
+	}
+	*files = choose_files(arena, host, remembered, err);
+	return *files ? 0 : -1;
+}
+
 int kubectl_open(struct arena *arena, const struct host *host, const struct policy *policy,
 		 const char **address, struct kubectl *kubectl, struct err *err)
 {
 	strings lines = text_split(arena, *address ?: "", "\n");
 	const char *preferences = getenv("KUBERC") ?: path_join(arena, host->home, ".kube/kuberc");
+	const char *files;
 
 	if (*address && lines.len != ADDRESS_LINES)
 		return fail(err, 0, "the record of its context and namespace is damaged");
 	*kubectl = (struct kubectl){
-		.program = program_find(arena, host, "kubectl") ?: program_find(arena, host, "oc"),
 		.context = *address ? lines.items[ADDRESS_CONTEXT] : policy->context.text,
 		.namespace = *address ? lines.items[ADDRESS_NAMESPACE] : policy->namespace.text,
 		.has_preferences = access(preferences, F_OK) == 0,
 	};
-	if (!kubectl->program)
-		return fail(err, 0,
-			    "kubectl is not on PATH, outside the places that a sandbox can write; "
-			    "install it, or OpenShift's oc");
-
-	const char *files =
-		choose_files(arena, host, *address ? lines.items[ADDRESS_FILES] : "", err);
-	if (!files)
+	if (kubectl_find(arena, host, *address ? lines.items[ADDRESS_FILES] : "", &kubectl->program,
+			 &files, err) < 0) {
+		/* To those who clear up, ENOENT would say that there is no such sandbox. */
+		err->code = 0;
 		return -1;
+	}
 	kubectl->env = environment(arena, host, files);
 	if (*address)
 		return 0;

@@ -17,6 +17,13 @@ struct kubectl {
 };
 
 /*
+ * Finds the program and a value for KUBECONFIG, and runs nothing. `remembered` is an earlier such
+ * value, or empty. The code is ENOENT if either is missing.
+ */
+int kubectl_find(struct arena *arena, const struct host *host, const char *remembered,
+		 const char **program, const char **files, struct err *err);
+
+/*
  * `*address` names the kubeconfig, context and namespace of an earlier call. If it is NULL, the
  * policy and the kubeconfig choose those, and it is set. The cluster is not asked.
  */
