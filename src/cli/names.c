@@ -180,13 +180,15 @@ static void pick_here(const struct context *context, enum name_choice choice, st
 	found->running = running;
 }
 
-static int fail_stopped(const struct named *sandbox, struct err *err)
+static int fail_stopped(const struct context *context, const struct named *sandbox, struct err *err)
 {
+	const char *failure = definition_failure(context->arena, &context->host, sandbox->name);
+
 	if (sandbox->detached)
 		return fail(err, 0, "%s has lost its keeper; `hutch start %s` attaches a new one",
 			    sandbox->name, sandbox->name);
-	return fail(err, 0, "%s is stopped; `hutch start %s` starts it", sandbox->name,
-		    sandbox->name);
+	return fail(err, 0, "%s is stopped; `hutch start %s` starts it%s%s", sandbox->name,
+		    sandbox->name, failure ? "; the cause: " : "", failure ?: "");
 }
 
 static int resolve_here(const struct context *context, enum name_choice choice, struct named *found,
@@ -206,7 +208,7 @@ static int resolve_here(const struct context *context, enum name_choice choice, 
 	if (choice == CHOOSE_LASTING_RUNNING)
 		pick_here(context, CHOOSE_LASTING, &stopped, &names);
 	if (stopped.name)
-		fail_stopped(&stopped, err);
+		fail_stopped(context, &stopped, err);
 	else
 		err_set(err, 0, "no %s in %s%s", choices[choice].none, here,
 			choice == CHOOSE_NEWEST ? ", and none that ran there used the network"
@@ -221,7 +223,7 @@ static int explain_absence(const struct context *context, const char *name, enum
 
 	if (look_up(context, name, CHOOSE_PRESENT, &other))
 		return other.lasting
-			       ? fail_stopped(&other, err)
+			       ? fail_stopped(context, &other, err)
 			       : fail(err, 0,
 				      "%s is a throwaway run, which takes no further commands; "
 				      "`hutch create` makes a sandbox that does",

@@ -1,15 +1,52 @@
 /*
  * Delivers the agent's configuration. The keeper does nothing else meanwhile, which is what orders
- * racing replacements, inside and in the stored copy alike.
+ * racing replacements, inside and in the stored copy alike. One that it has stopped waiting for
+ * keeps others out until it is answered.
  */
 #include "sandbox/config_delivery.h"
 
 #include "base/base64.h"
+#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "driver/await.h"
 #include "sandbox/config_pack.h"
 #include "sandbox/event_json.h"
+#include "sandbox/residence.h"
 #include "wire/config_install.h"
+
+#define STALL_S 10 /* of a replacement, during which the keeper serves nobody */
+#define LOOK_MS 100
+
+/* The ferry reads `stream` only as fast as the far side takes it, so its offset shows progress. */
+static int await_from_afar(struct keeper *keeper, int stream, struct buf *failure, struct err *err)
+{
+	struct channel *supervisor = &keeper->sandbox.channel;
+	const struct remote_kind *kind = keeper->outpost.remote.kind;
+	bool is_first = !keeper->gateway.control;
+	unsigned stall_s = is_first ? kind->answer_wait_s : STALL_S;
+	uint64_t deadline_ms = 0;
+	off_t reached = -1;
+
+	while (!channel_wait_for(supervisor, MESSAGE_CONFIG, clock_now_ms() + LOOK_MS, failure)) {
+		off_t offset = lseek(stream, 0, SEEK_CUR);
+		bool is_interrupted = await_readable(-1, 0) == EINTR;
+
+		if (supervisor->closed)
+			return fail(err, 0, "the sandbox has ended");
+		if (offset != reached)
+			deadline_ms = clock_now_ms() + (uint64_t)stall_s * 1000;
+		reached = offset;
+		if (!is_interrupted && clock_wait_ms(deadline_ms))
+			continue;
+		keeper->outpost.owes_config = true;
+		if (is_interrupted)
+			return fail(err, EINTR, "wait for the %s", kind->noun);
+		return fail(err, 0, "the %s has not answered for %u seconds%s", kind->noun, stall_s,
+			    is_first ? "" : "; this configuration takes effect if it does");
+	}
+	return 0;
+}
 
 static int install(struct keeper *keeper, int stream, struct err *err)
 {
@@ -27,8 +64,12 @@ static int install(struct keeper *keeper, int stream, struct err *err)
 	if (keeper->outpost.is_cut)
 		return fail(err, 0, "the stream to the sandbox is lost; try again when it is back");
 	channel_send_fds(supervisor, MESSAGE_CONFIG, NULL, 0, &stream, 1);
-	if (!channel_wait_for(supervisor, MESSAGE_CONFIG, &failure))
+	if (keeper_is_remote(keeper)) {
+		if (await_from_afar(keeper, stream, &failure, err) < 0)
+			return -1;
+	} else if (!channel_wait_for(supervisor, MESSAGE_CONFIG, 0, &failure)) {
 		return fail(err, 0, "the sandbox has ended");
+	}
 	return failure.len ? fail(err, 0, "%s", buf_text(&failure)) : 0;
 }
 
@@ -44,8 +85,25 @@ static int install_and_store(struct keeper *keeper, int stream, struct err *err)
 		return -1;
 	if (install(keeper, stream, err) == 0)
 		return config_commit(kept_dir, err);
-	config_unstage(kept_dir);
+	if (!keeper->outpost.owes_config)
+		config_unstage(kept_dir);
 	return -1;
+}
+
+void config_hear_late(struct keeper *keeper, const struct message *answer)
+{
+	const char *kept_dir = keeper->request->kept_dir;
+	struct err err;
+
+	keeper->outpost.owes_config = false;
+	if (answer->len)
+		err_set(&err, 0, "%.*s", (int)answer->len, answer->payload);
+	else if (!kept_dir || config_commit(kept_dir, &err) == 0)
+		return;
+	if (kept_dir)
+		config_unstage(kept_dir);
+	err_prefix(&err, "the last `hutch agent-config`");
+	keeper_say(keeper, VOICE_WARNING, err.text);
 }
 
 static int deliver_planned(struct keeper *keeper, struct err *err)
@@ -70,21 +128,32 @@ static int deliver_kept(struct keeper *keeper, struct err *err)
 	return install(keeper, stream, err);
 }
 
-int config_deliver_first(struct keeper *keeper, struct err *err)
+static int deliver_first(struct keeper *keeper, struct err *err)
 {
-	const struct plan *plan = &keeper->plan;
-
-	if (!plan->has_config)
-		return 0;
-	if (plan->config_source)
+	if (keeper->plan.config_source)
 		return deliver_planned(keeper, err);
 	if (deliver_kept(keeper, err) == 0)
 		return 0;
+	if (keeper->outpost.owes_config)
+		return fail_context(err, "deliver the agent's configuration");
 
 	struct err cause = *err;
 	return fail(err, 0,
 		    "the agent's stored configuration: %s; `hutch agent-config %s DIR` replaces it",
 		    cause.text, keeper->result->name);
+}
+
+int config_deliver_first(struct keeper *keeper, struct err *err)
+{
+	const struct residence *heeding = keeper_is_remote(keeper) ? keeper->residence : NULL;
+
+	if (!keeper->plan.has_config)
+		return 0;
+	residence_heed_starter(heeding, true);
+
+	int result = deliver_first(keeper, err);
+	residence_heed_starter(heeding, false);
+	return result;
 }
 
 static const struct config_source *find_asked(struct arena *arena, const struct run_request *run,
@@ -115,6 +184,8 @@ int config_deliver_asked(void *self, const json_t *request, json_t *answer, stru
 		return fail(err, 0,
 			    "a throwaway run has a configuration only if it was started with "
 			    "--agent-config; start it again with that");
+	if (keeper->outpost.owes_config)
+		return fail(err, 0, "it has yet to take the last configuration; try again later");
 
 	const struct config_source *source = find_asked(&arena, keeper->request, request, err);
 	autoclose int stream = source ? config_pack(source, err) : -1;

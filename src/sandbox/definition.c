@@ -218,12 +218,28 @@ static const char *notices_path(struct arena *arena, const struct host *host, co
 	return path_join(arena, definition_dir(arena, host, name), LASTING_NOTICES);
 }
 
+static const char *failure_path(struct arena *arena, const struct host *host, const char *name)
+{
+	return path_join(arena, definition_dir(arena, host, name), LASTING_FAILURE);
+}
+
+const char *definition_failure(struct arena *arena, const struct host *host, const char *name)
+{
+	struct bytes text;
+
+	return file_read(arena, AT_FDCWD, failure_path(arena, host, name), FILE_MAX_BYTES, &text) <
+			       0
+		       ? NULL
+		       : text.data;
+}
+
 void definition_tell_notices(const struct host *host, const char *name, notice_teller *tell)
 {
 	autoarena struct arena arena = { 0 };
 	const char *path = notices_path(&arena, host, name);
 	struct bytes text;
 
+	unlink(failure_path(&arena, host, name));
 	if (file_read(&arena, AT_FDCWD, path, FILE_MAX_BYTES, &text) < 0)
 		return;
 

@@ -70,6 +70,9 @@ int definition_sync(int dir, struct err *err);
 int definition_clear(const struct host *host, const char *name, int dir, struct err *err);
 int definition_remove(const struct host *host, const char *name, struct err *err);
 
+/* The failure that stopped it, until the notices are handed over; or NULL. It needs no lock. */
+const char *definition_failure(struct arena *arena, const struct host *host, const char *name);
+
 typedef void notice_teller(const char *name, const char *notice);
 
 /* Hands over, once, what the keeper had to say when it ended. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "sandbox/attendant.h"
+#include "sandbox/config_delivery.h"
 #include "sandbox/questions.h"
 #include "sandbox/residence.h"
 
@@ -71,6 +72,11 @@ static int on_message(struct keeper *keeper, struct attendant *attendant,
 		return gateway_hear(keeper, message, err);
 	case MESSAGE_QUESTION:
 		questions_answer(keeper, message);
+		return 0;
+	case MESSAGE_CONFIG:
+		if (!keeper->outpost.owes_config)
+			break;
+		config_hear_late(keeper, message);
 		return 0;
 	case MESSAGE_DONE:
 		if (!keeper->residence)

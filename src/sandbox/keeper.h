@@ -48,8 +48,8 @@ struct keeper keeper_new(struct arena *arena, const struct run_request *request,
 int keeper_run(struct keeper *keeper, struct err *err);
 /* Ends the sandbox, and waits until it is gone. */
 void keeper_stop(struct keeper *keeper);
-/* Clears up, and gives the name back. */
-void keeper_finish(struct keeper *keeper);
+/* Stops it, and clears up its container, pod or machine. The record is left to the caller. */
+void keeper_take_down(struct keeper *keeper);
 /* Leaves a sandbox that is confined and waits for the word. */
 int keeper_launch(struct keeper *keeper, struct err *err);
 /* Settles how the limits are held. `own_user_namespace`: process counts start at the sandbox. */

@@ -44,6 +44,14 @@ static void reset_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static void leave_file(const char *kept_dir, const char *name, const char *text)
+{
+	autoclose int dir = *text ? file_open(AT_FDCWD, kept_dir, O_PATH | O_DIRECTORY) : -1;
+
+	if (dir >= 0)
+		file_replace(dir, name, text, strlen(text), 0600);
+}
+
 static void leave_notices(const struct residence *residence, const char *kept_dir)
 {
 	autoarena struct arena arena = { 0 };
@@ -51,10 +59,7 @@ static void leave_notices(const struct residence *residence, const char *kept_di
 
 	vec_each(notice, &residence->notices)
 		buf_printf(&lines, "%s\n", text_escape(&arena, notice->text));
-
-	autoclose int dir = lines.len ? file_open(AT_FDCWD, kept_dir, O_PATH | O_DIRECTORY) : -1;
-	if (dir >= 0)
-		file_replace(dir, LASTING_NOTICES, lines.data, lines.len, 0600);
+	leave_file(kept_dir, LASTING_NOTICES, buf_text(&lines));
 }
 
 static _Noreturn void keep(struct arena *arena, struct run_request request, uint64_t idle_ms)
@@ -78,15 +83,23 @@ static _Noreturn void keep(struct arena *arena, struct run_request request, uint
 	residence_forget_untold(&residence);
 
 	int outcome = keeper_run(&keeper, &err);
-	if (outcome < 0 && residence.committed)
+	if (outcome < 0 && residence.committed) {
 		residence_say(&residence, VOICE_WARNING, err.text);
+		leave_file(request.kept_dir, LASTING_FAILURE, err.text);
+	}
 	vec_each(line, &result.summary)
 		if (residence.committed && !request.policy->quiet)
 			residence_say(&residence, VOICE_NOTICE, *line);
 	if (residence.committed)
 		leave_notices(&residence, request.kept_dir);
+
+	/* This can take so long that we are killed in it, and may add to the notices. */
+	size_t left = residence.notices.len;
+	keeper_take_down(&keeper);
+	if (residence.committed && residence.notices.len > left)
+		leave_notices(&residence, request.kept_dir);
 	/* Only now, as whoever stops the sandbox waits for this and then reads the notices. */
-	keeper_finish(&keeper);
+	record_finish(&keeper.record, keeper.unsettled);
 	if (outcome < 0 && !residence.committed)
 		channel_send_failure(&residence.starter, FAILURE_RULE, &err);
 	_exit(0);

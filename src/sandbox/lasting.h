@@ -5,6 +5,8 @@
 
 /* In a request's `kept_dir`: lines that the keeper had for the user when it ended, or none. */
 #define LASTING_NOTICES "notices"
+/* Beside it, and for as long: the failure that ended the sandbox, if one did. */
+#define LASTING_FAILURE "failure"
 
 struct lasting {
 	uint64_t idle_ms; /* it stops after this long without a command; zero is never */

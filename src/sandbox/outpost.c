@@ -264,6 +264,9 @@ void outpost_finish(struct keeper *keeper)
 
 	bool is_stored =
 		keeper->residence && definition_exists(keeper->request->host, keeper->result->name);
+	remote->notices = (strings){ 0 };
 	if ((is_stored ? remote_stop : remote_remove)(remote, &err) < 0)
 		keeper_say(keeper, VOICE_WARNING, err.text);
+	vec_each(notice, &remote->notices)
+		keeper_say(keeper, VOICE_WARNING, *notice);
 }

@@ -11,6 +11,7 @@ struct outpost {
 	struct ferry ferry;
 	const char *failure; /* why that gave up, once it has said so */
 	bool is_cut;         /* it has no stream just now */
+	bool owes_config;    /* a delivery was given up on, and has yet to be answered */
 	bool is_left;        /* running, for another keeper */
 	/* For the plan. The request has only what can be known from here. */
 	struct guest guest;

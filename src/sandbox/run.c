@@ -180,12 +180,11 @@ void keeper_stop(struct keeper *keeper)
 		native_stop(&keeper->sandbox);
 }
 
-void keeper_finish(struct keeper *keeper)
+void keeper_take_down(struct keeper *keeper)
 {
 	keeper_stop(keeper);
 	containment_finish(keeper);
 	outpost_finish(keeper);
-	record_finish(&keeper->record, keeper->unsettled);
 }
 
 int sandbox_run(struct arena *arena, const struct run_request *request, struct run_result *result,
@@ -194,6 +193,7 @@ int sandbox_run(struct arena *arena, const struct run_request *request, struct r
 	struct keeper keeper = keeper_new(arena, request, result);
 	int outcome = keeper_run(&keeper, err);
 
-	keeper_finish(&keeper);
+	keeper_take_down(&keeper);
+	record_finish(&keeper.record, keeper.unsettled);
 	return outcome;
 }

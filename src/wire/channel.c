@@ -165,16 +165,17 @@ static bool take_out_of_turn(struct channel *channel, enum message_type type, st
 	return found;
 }
 
-bool channel_wait_for(struct channel *channel, enum message_type type, struct buf *payload)
+bool channel_wait_for(struct channel *channel, enum message_type type, uint64_t deadline_ms,
+		      struct buf *payload)
 {
 	while (!take_out_of_turn(channel, type, payload)) {
 		struct pollfd ready = channel_poll(channel);
 
 		/* A peer that says all else instead must not fill our memory. */
 		channel->closed |= channel->in.len > 2 * CHANNEL_PAYLOAD_MAX;
-		if (channel->closed)
+		if (channel->closed || !clock_wait_ms(deadline_ms))
 			return false;
-		poll(&ready, 1, -1);
+		poll(&ready, 1, clock_wait_ms(deadline_ms));
 		channel_transfer(channel, ready.revents);
 	}
 	return true;

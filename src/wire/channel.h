@@ -118,7 +118,8 @@ bool channel_next(struct channel *channel, struct message *message);
 /* Waits for one message. False when the peer is gone (`closed`) or the deadline has passed. */
 bool channel_wait(struct channel *channel, uint64_t deadline_ms, struct message *message);
 /* Waits for the payload of a message of that type, and leaves the others for channel_next(). */
-bool channel_wait_for(struct channel *channel, enum message_type type, struct buf *payload);
+bool channel_wait_for(struct channel *channel, enum message_type type, uint64_t deadline_ms,
+		      struct buf *payload);
 
 /* The oldest descriptor received, or -1. */
 int channel_take_fd(struct channel *channel);

@@ -138,6 +138,18 @@ def test_a_lost_stream_stops_egress_and_loses_nothing(user, kubernetes, internet
     assert box.exec("wget", "-qO-", f"http://{other.name}/").returncode == 1
     assert user.hutch(*allow).returncode == user.hutch(*configure).returncode == 0
 
+    # A stream that stalls is not known to be lost.
+    carrier = below_keeper(box, "kubectl")
+    user.write(user.home / "config/file", "late\n")
+    os.kill(carrier, signal.SIGSTOP)
+    assert "has not answered for 10 seconds" in refusal(user, *configure)
+    assert "yet to take the last" in refusal(user, *configure)
+    os.kill(carrier, signal.SIGKILL)
+    wait_until(lambda: b"late\n" in (user.state / "sandboxes/box/agent-config").read_bytes(),
+               "it is stored")
+    assert box.ok("cat /run/hutch/config/current/file") == "late\n"
+    assert user.hutch(*configure).returncode == 0
+
     with cut_off(kubernetes, box):
         assert "forbidden" in refusal(user, "stop", "box")
         assert "forbidden" in refusal(user, "start", "box")

@@ -111,9 +111,11 @@ def test_a_drained_node_costs_the_processes_but_not_the_files(user, kubernetes, 
         assert command.returncode == 125 and "EvictionByEvictionAPI" in said, said
         wait_until(lambda: user.sandboxes()["box"]["state"] == "stopped", "it is stopped")
         assert "EvictionByEvictionAPI" in box.do("logs").stdout
+        assert "EvictionByEvictionAPI" in box.exec("true").stderr
         assert kinds_left(kubernetes) == ["persistentvolumeclaims"]
 
         assert "were unschedulable" in failure(user, "start", "box", env=IMPATIENT)
+        assert box.exec("true").stderr.endswith("starts it\n")
         assert kinds_left(kubernetes) == ["persistentvolumeclaims"]
 
     box.do("start")

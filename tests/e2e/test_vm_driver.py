@@ -219,13 +219,20 @@ def test_a_panic_under_a_command_is_reported(user, flags):
 
 
 def test_a_hang_is_reported(user, flags):
+    """One machine hangs at work and one as it stops, side by side since each takes 30 s."""
     box = user.create("box", *flags)
     [qemu] = machines(user)
+    wrap_qemu(user, 'exec $qemu "$@" -no-shutdown')
+    user.create("late", *flags)
+    stop = user.start(user.command("stop", "late"), stderr=subprocess.PIPE)
     os.kill(qemu, signal.SIGSTOP)
     assert box.exec("true").returncode == 125
     wait_until(lambda: user.sandboxes()["box"]["state"] == "stopped", "it stops", 0.2)
     said = box.do("logs").stdout
     assert "virtual machine hung" in said and "hutch-init has started" in said
+    assert "virtual machine hung" in box.exec("true").stderr
+    assert "did not power off within 30 seconds" in stop.communicate(timeout=120)[1]
+    assert stop.returncode == 0
     assert not machines(user)
 
 

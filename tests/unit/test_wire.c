@@ -138,9 +138,9 @@ static void waiting_for_one_type_leaves_the_others_in_order(void **state)
 	channel_send(&ends[0].channel, MESSAGE_DATA, 2, "2", 1);
 	channel_flush(&ends[0].channel);
 	shutdown(ends[0].channel.fd, SHUT_WR);
-	assert_true(channel_wait_for(&ends[1].channel, MESSAGE_CONFIG, &payload));
+	assert_true(channel_wait_for(&ends[1].channel, MESSAGE_CONFIG, 0, &payload));
 	assert_string_equal(buf_text(&payload), "answer");
-	assert_false(channel_wait_for(&ends[1].channel, MESSAGE_CONFIG, &payload));
+	assert_false(channel_wait_for(&ends[1].channel, MESSAGE_CONFIG, 0, &payload));
 	for (uint32_t i = 0; i < 3; i++) {
 		assert_true(channel_next(&ends[1].channel, &message));
 		assert_int_equal(message.number, i);

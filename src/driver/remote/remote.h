@@ -31,7 +31,7 @@ struct remote {
 	const struct guest *guest; /* with `from_store`: the image, and who is to run in it */
 	unsigned char key[REMOTE_KEY_BYTES]; /* it stays here; see remote_key_hash() */
 
-	strings notices; /* the user is told after start(), unless --quiet */
+	strings notices; /* the user is told after start(), unless --quiet, and after stop() */
 };
 
 /* Both ends of a byte stream. They are the caller's to close, and are two even for a socket. */

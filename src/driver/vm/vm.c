@@ -191,10 +191,17 @@ static const char *vm_explain(struct remote *remote)
 static int end_machine(struct remote *remote, uint8_t grace_s, struct err *err)
 {
 	struct vm *vm = remote->own;
-	struct machine_end end;
+	struct machine_end end = { 0 };
 
 	if (vm->minder.pid)
 		minder_end(&vm->minder, grace_s, &end);
+	if (grace_s && end.overdue)
+		vec_push(
+			remote->arena, &remote->notices,
+			arena_printf(remote->arena,
+				     "the virtual machine did not power off within %u seconds, and "
+				     "was killed; what it had not synced may be lost",
+				     grace_s));
 
 	autoclose int disk = vm_disk_claim(remote->dir, CLAIM_WAIT_S, err);
 	return disk < 0 && err->code != ENOENT ? -1 : 0;
