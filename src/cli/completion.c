@@ -154,11 +154,13 @@ void completion_print(const struct context *context, char **words)
 {
 	bool has_command = words[0] && words[1];
 	const struct command *command = has_command ? command_find(words[0]) : NULL;
-	const struct grammar *grammar =
-		command ? command_grammar(command, words[2] ? words[1] : NULL) : NULL;
 
-	if (command && (grammar->verb || !command->verbs)) {
-		follow(context, grammar, words, grammar->verb ? 2 : 1);
+	if (command && !command->verbs) {
+		follow(context, &command->grammar, words, 1);
+		return;
+	}
+	if (command && words[2] && command_grammar(command, words[1])->verb) {
+		follow(context, command_grammar(command, words[1]), words, 2);
 		return;
 	}
 	puts("words");

@@ -148,7 +148,7 @@ static void names_a_path_that_json_cannot_carry(void **state)
 		add_mount(&container, CONTAINER_BIND, (*item)[0], (*item)[1], false);
 		assert_int_equal(docker_create_request(&container, &(strings){ 0 }, &request, &err),
 				 -1);
-		assert_contains(err.text, "\"/caf\\xe9\", which is not UTF-8");
+		assert_contains(err.text, "'/caf\\xe9', which is not UTF-8");
 	}
 }
 
