@@ -66,11 +66,12 @@ static json_t *hermes_rewrite(json_t *input)
 /*
  * Releases without onFailure block only on this status, and Codex only with a message. A sandbox
  * is seeded with these settings and may lack hutch at that path, so there a failure passes, once
- * the call has been read: Claude Code takes a broken pipe for one. The outer shell may be fish.
+ * the call has been read: Claude Code takes a broken pipe for one. The variable alone may come from
+ * a project's .env, which a sandbox can write. The outer shell may be fish.
  */
-#define OR_BLOCK                                                         \
-	" || sh -c 'test -n \"$HUTCH_SANDBOX\" && exec cat >/dev/null; " \
-	"echo hutch failed >&2; false' || exit 2"
+#define OR_BLOCK                                                                                \
+	" || sh -c 'test -n \"$HUTCH_SANDBOX\" && grep -qs NoNewPrivs:.1 /proc/self/status && " \
+	"exec cat >/dev/null; echo hutch failed >&2; false' || exit 2"
 #define RULES_UNSEEN "its own rules and prompts see the rewritten command, and may no longer match"
 
 static const struct hook_agent agents[] = {

@@ -11,8 +11,8 @@ FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json",
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "their-hook"}]}
 HERMES_ENTRY = (f'- command: "{HUTCH} hook hermes --block-only"', '  matcher: "terminal"',
                 "  fail_closed: true")
-OR_BLOCK = (""" || sh -c 'test -n "$HUTCH_SANDBOX" && exec cat >/dev/null; """
-            "echo hutch failed >&2; false' || exit 2")
+OR_BLOCK = (""" || sh -c 'test -n "$HUTCH_SANDBOX" && grep -qs NoNewPrivs:.1 /proc/self/status"""
+            " && exec cat >/dev/null; echo hutch failed >&2; false' || exit 2")
 each_agent = pytest.mark.parametrize("agent", FILES)
 
 
@@ -113,6 +113,18 @@ def test_an_earlier_entry_gets_what_it_lacks(user, agent, ending, had, has):
         group("Bash", agent + OR_BLOCK, onFailure=has))
     hook(user, "uninstall", agent)
     assert json.loads(path.read_text()) == {"hooks": hooks()}
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_failed_hook_passes_only_in_a_real_sandbox(user, agent):
+    hook(user, "install", agent)
+    settings = json.loads((user.home / FILES[agent]).read_text())
+    script = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].replace(str(HUTCH), "false")
+    for env in {}, {"HUTCH_SANDBOX": "from-a-dotenv-file"}:
+        result = user.call(["sh", "-c", script], env=env)
+        assert (result.returncode, result.stderr) == (2, "hutch failed\n")
+    for isolation in "auto", "degraded":
+        assert user.ok(script, "--isolation", isolation) == ""
 
 
 def test_the_mode_can_change(user):
