@@ -136,8 +136,8 @@ Standard output belongs to the command, or to the JSON that was asked for.
 *upload* _NAME_ _LOCAL_ [_DEST_]
 	Copy into a running sandbox as *cp -r* would, keeping modes, times and links.
 	_DEST_ starts at the workspace root, and is that root by default. What git
-	ignores is sent only with *--all*. What *--hide* covers never goes to a pod or
-	a virtual machine.
+	ignores is sent only with *--all*. What *--hide* covers is left out for a pod or
+	a virtual machine, and is sent to any other sandbox.
 
 *download* _NAME_ _PATH_ [_LOCAL_]
 	Copy out of the workspace root, by default into the current directory. Links

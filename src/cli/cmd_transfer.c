@@ -241,7 +241,8 @@ int cmd_upload(const struct context *context, char **args)
 		"NAME LOCAL [DEST]",
 		"Copies LOCAL into a running sandbox, as `cp -r` would, without what git ignores.\n"
 		"DEST starts at the workspace root, and is that root by default. What --hide\n"
-		"covers never goes to a pod or a virtual machine.\n\nOptions:\n"
+		"covers is left out for a pod or a virtual machine, and is sent to any other\n"
+		"sandbox.\n\nOptions:\n"
 		"  --all        Send what git ignores too\n" COMMON_OPTIONS "\nExamples:\n"
 		"  hutch upload box .             This directory's content, into the root\n"
 		"  hutch upload box --all dist    The directory dist, though git ignores it\n",
