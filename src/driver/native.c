@@ -17,6 +17,7 @@
 
 #include "base/capabilities.h"
 #include "base/clock.h"
+#include "base/cpu.h"
 #include "base/file.h"
 #include "base/landlock.h"
 #include "base/scope.h"
@@ -183,6 +184,12 @@ static enum native_result start(struct birth *birth, struct native *native, stru
 	if (pid < 0)
 		return not_started(birth->mapping, errno, err);
 	close_fd(&theirs);
+	/* Only where it is the supervisor, and the spawner is the one child that could inherit
+	 * this. */
+	if (birth->mapping != NATIVE_BARE && !birth->delegated) {
+		cpu_send_away(pid);
+		cpu_set_free(pid);
+	}
 	*native = (struct native){ .pid = pid, .channel.fd = move_fd(&ours) };
 	return birth->delegated ? adopt_child(birth->mapping, native, err) : NATIVE_STARTED;
 }

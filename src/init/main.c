@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/cpu.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "init/anchor.h"
@@ -74,23 +75,6 @@ static int take_charge(enum launch launch, struct err *err)
 	return getpid() == 1 ? 0 : stand_behind(launch, err);
 }
 
-/*
- * A scheduler that packs tasks together would make the spawner's work wait for ours, which adds a
- * tenth to the launch. This moves it once; its affinity ends up as it was.
- */
-static void move_to_another_cpu(pid_t pid)
-{
-	cpu_set_t allowed, others;
-	int own = sched_getcpu();
-
-	if (own < 0 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
-		return;
-	others = allowed;
-	CPU_CLR((size_t)own, &others);
-	if (sched_setaffinity(pid, sizeof(others), &others) == 0)
-		sched_setaffinity(pid, sizeof(allowed), &allowed);
-}
-
 static int start_spawner(struct supervisor *self, enum launch launch, struct err *err)
 {
 	bool mapped = launch == LAUNCH_MAPPED;
@@ -109,7 +93,7 @@ static int start_spawner(struct supervisor *self, enum launch launch, struct err
 		return fail(err, errno, "start the spawner");
 	close(ends[1]);
 	if (mapped)
-		move_to_another_cpu(self->spawner_pid);
+		cpu_send_away(self->spawner_pid);
 
 	/* The spawner has the caller's values by now. */
 	umask(0);
@@ -251,10 +235,11 @@ static int begin_natively(struct supervisor *self, enum launch launch, enum fail
 	struct message plan;
 
 	if (start_spawner(self, launch, err) < 0 || (mapped && tree_begin(&self->tree, err) < 0) ||
-	    receive_plan(self, launch, &plan, err) < 0 ||
-	    (mapped && build_tree(self, failure, err) < 0))
+	    receive_plan(self, launch, &plan, err) < 0)
 		return -1;
-	if (doors_furnish(&self->spec, err) < 0)
+	/* Not before the plan: until then the keeper may be moving us, too. */
+	cpu_set_free(self->spawner_pid);
+	if ((mapped && build_tree(self, failure, err) < 0) || doors_furnish(&self->spec, err) < 0)
 		return -1;
 	pass_plan_on(self, &plan);
 	if (mapped)

@@ -1,6 +1,7 @@
 """The command line of `hutch run`: statuses, environment, names, reports and bad input."""
 import json
 import os
+import shlex
 import signal
 import subprocess
 
@@ -277,6 +278,20 @@ def test_without_the_variable_the_accounts_home_is_kept_private(make_user, sourc
     "/", "/bin", "/dev/null", "/opt/missing", "/nonexistent", "/root"])
 def test_a_home_that_is_no_home(make_user, home):
     assert make_user(511185).ok("touch ~/new; cat README", env={"HOME": home}) == "hello\n"
+
+
+@pytest.mark.mapped
+def test_the_command_shares_no_namespace_that_a_launch_makes(user):
+    script = "cd /proc/self/ns; readlink user mnt pid net ipc uts"
+    inside, outside = set(user.ok(script).split()), set(user.host(script).split())
+    assert len(inside) == 6 and not inside & outside
+
+
+def test_the_command_has_the_callers_cpus_although_a_launch_moves_its_processes(each_launch):
+    run = shlex.join(each_launch.command("run", "nproc"))
+    counts = each_launch.host(f"for i in $(seq 16); do {run} & done; wait").split()
+    assert counts == each_launch.host("nproc").split() * 16
+    assert each_launch.host(f"taskset -c {min(os.sched_getaffinity(0))} {run}") == "1\n"
 
 
 def test_a_working_directory_that_is_not_shared_is_refused(each_launch):
