@@ -2,6 +2,7 @@
 import json
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from .measure import Command, Unmeasurable, alternate, output, sandbox_pss_kib, times_ms
@@ -13,6 +14,8 @@ BUILD_TARGET = 1.03
 STATUS_TARGET = 1.10
 
 HUTCH = ["hutch", "run"]
+BARE_NAMESPACES = ["unshare", "--map-current-user", "--mount", "--pid", "--fork", "--net", "--ipc",
+                   "--uts"]
 LAUNCH_ENV: dict[str, dict[str, str]] = {"mapped": {}, "degraded": {"HUTCH_UID_MAP": "0"}}
 
 
@@ -31,12 +34,14 @@ def require_launch(launch: str, cwd: Path) -> None:
         raise Unmeasurable(f"the launch is {used}, not {launch}; see hutch doctor")
 
 
-def start_up(title: str, cwd: Path, rounds: int, target: float | None = None) -> list[Result]:
-    def sample(sandbox: Command) -> list[float]:
-        return times_ms([*sandbox, "/bin/true"], cwd, runs=50, warmup=5)
-
+def start_times(sandboxes: list[Command], cwd: Path, rounds: int) -> list[list[list[float]]]:
     require_launch("mapped", cwd)
-    ours, theirs = alternate([lambda: sample(HUTCH), lambda: sample(bubblewrap(cwd))], rounds)
+    return alternate([partial(times_ms, [*sandbox, "/bin/true"], cwd, runs=50, warmup=5)
+                      for sandbox in sandboxes], rounds)
+
+
+def start_up(title: str, cwd: Path, rounds: int, target: float | None = None) -> list[Result]:
+    ours, theirs = start_times([HUTCH, bubblewrap(cwd)], cwd, rounds)
     return [Result(title, "bubblewrap", "ms", ours, theirs, Ratio(target))]
 
 
@@ -51,7 +56,10 @@ def overhead(title: str, command: Command, cwd: Path, rounds: int, target: float
 
 
 def start(projects: Projects, rounds: int) -> list[Result]:
-    return start_up("Start-up in a git checkout", projects.small, rounds, START_TARGET)
+    cwd, title = projects.small, "Start-up in a git checkout"
+    ours, theirs, bare = start_times([HUTCH, bubblewrap(cwd), BARE_NAMESPACES], cwd, rounds)
+    return [Result(title, "bubblewrap", "ms", ours, theirs, Ratio(START_TARGET)),
+            Result(title, "bare namespaces", "ms", ours, bare, Ratio(None))]
 
 
 def big(projects: Projects, rounds: int) -> list[Result]:
