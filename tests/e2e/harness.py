@@ -165,7 +165,11 @@ class User:
             self.private_mounts(COPY_ETC)
         return Path(f"/proc/{self.mounts_pid}/root/etc")
 
-    def start(self, argv, cwd=None, env=None, **options):
+    def start(self, argv, cwd=None, env=None, lazily=False, **options):
+        """With `lazily` the process may still be root's when this returns.
+
+        Python can then use vfork. Copying pytest's memory is a fifth of a short test's time.
+        """
         merged = {name: str(value) for name, value in {**self.env, **(env or {})}.items()
                   if value is not None}
         cwd, uid = cwd or self.repo, self.uid
@@ -173,9 +177,14 @@ class User:
             argv = ["/usr/bin/nsenter", "-m", "-t", self.mounts_pid, "-S", uid, "-G", uid,
                     "/usr/bin/env", "-C", cwd, *argv]
             cwd, uid = "/", 0
-        process = subprocess.Popen(
-            [str(word) for word in argv], cwd=cwd, env=merged, user=uid, group=uid,
-            extra_groups=self.groups, encoding="utf-8", errors="replace", **options)
+        if lazily:
+            groups = ",".join(map(str, self.groups))
+            argv = ["/usr/bin/setpriv", f"--reuid={uid}", f"--regid={uid}",
+                    f"--groups={groups}" if groups else "--clear-groups", "--", *argv]
+        else:
+            options.update(user=uid, group=uid, extra_groups=self.groups)
+        process = subprocess.Popen([str(word) for word in argv], cwd=cwd, env=merged,
+                                   encoding="utf-8", errors="replace", **options)
         self.started.append(process)
         return process
 
@@ -183,7 +192,7 @@ class User:
         options.setdefault("stdin", subprocess.DEVNULL if input is None else subprocess.PIPE)
         options.setdefault("stdout", subprocess.PIPE)
         options.setdefault("stderr", subprocess.PIPE)
-        process = self.start(argv, **options)
+        process = self.start(argv, lazily=True, **options)
         stdout, stderr = process.communicate(input, timeout=3 * PATIENCE_S)
         return subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)
 
