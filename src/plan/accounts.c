@@ -57,7 +57,9 @@ struct account accounts_find(struct arena *arena, const char *accounts, const ch
 const char *accounts_home(struct arena *arena, const char *passwd, uint32_t uid)
 {
 	const char *const argv[] = { GETENT, "passwd", arena_printf(arena, "%u", uid), NULL };
-	const struct program_call call = { .argv = argv, .timeout_ms = GETENT_TIMEOUT_MS };
+	const struct program_call call = { .argv = argv,
+					   .env.items = (const char *[]){ NULL },
+					   .timeout_ms = GETENT_TIMEOUT_MS };
 	struct account account = accounts_find(arena, passwd, NULL, uid);
 	struct bytes line;
 	struct err unused;
