@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/self.h"
@@ -17,6 +18,7 @@
 #include "image/store.h"
 
 #define ANSWER_MAX_BYTES ((size_t)64 << 20)
+#define CLEAR_UP_MS 10000
 
 static int start(const char *const *argv, int input, int output, pid_t *pid)
 {
@@ -70,14 +72,21 @@ static int read_answer(struct arena *arena, struct bytes text, int status, impor
 	return 0;
 }
 
-/* What cannot be cleared now is left to the next load, pull or prune. */
+/*
+ * An orphaned unpacker may write for a moment longer. What cannot be cleared now is left to the
+ * next load, pull or prune.
+ */
 static void clear_up(struct arena *arena, const char *state_dir)
 {
 	autostore struct store store;
-	struct err ignored;
+	uint64_t deadline_ms = clock_now_ms() + CLEAR_UP_MS;
+	struct err err;
 
-	if (layout_open(arena, state_dir, &store, &ignored) > 0)
-		workplaces_sweep(&store, &ignored);
+	if (layout_open(arena, state_dir, &store, &err) <= 0)
+		return;
+	while (workplaces_sweep(&store, &err) < 0 && err.code == ENOTEMPTY &&
+	       clock_wait_ms(deadline_ms) > 0)
+		poll(NULL, 0, 1);
 }
 
 /*
