@@ -82,7 +82,9 @@ class Terminal:
         return not termios.tcgetattr(self.slave)[3] & termios.ISIG
 
     def wait(self):
-        wait_until(lambda: not self._read(0) and self.process.poll() is not None, "it exits")
+        deadline = time.monotonic() + 3 * PATIENCE_S
+        while self._read(0.01) or self.process.poll() is None:
+            assert time.monotonic() < deadline, f"it never ends; the screen has {self.seen!r}"
         while self._read(0):
             pass
         return self.process.returncode

@@ -257,6 +257,7 @@ def test_a_home_inside_the_checkout(user):
     assert user.ok("cat README; ls -A ~", env={"HOME": home}) == "hello\n"
 
 
+@pytest.mark.mapped
 @pytest.mark.privileged
 @pytest.mark.parametrize("source", ["file", "service"])
 def test_without_the_variable_the_accounts_home_is_kept_private(make_user, source):
