@@ -53,15 +53,16 @@ def handle(event, act):
 
 
 def watch(path, act):
-    """A watch starts with all that exists, so a restart of the API server loses nothing."""
+    """Each watch is short and starts with all that exists, so what was missed or undone is redone.
+    """
     while True:
         try:
-            with request("GET", f"{path}?watch=1") as events:
+            with request("GET", f"{path}?watch=1&timeoutSeconds=3") as events:
                 for line in events:
                     handle(json.loads(line), act)
         except (OSError, ValueError, Refusal, http.client.HTTPException):
             traceback.print_exc(limit=0)
-        time.sleep(0.2)
+            time.sleep(0.2)
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ class Terminal:
         return not termios.tcgetattr(self.slave)[3] & termios.ISIG
 
     def wait(self):
-        deadline = time.monotonic() + 3 * PATIENCE_S
+        deadline = time.monotonic() + 2 * PATIENCE_S
         while self._read(0.01) or self.process.poll() is None:
             assert time.monotonic() < deadline, f"it never ends; the screen has {self.seen!r}"
         while self._read(0):
