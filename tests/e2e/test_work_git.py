@@ -296,11 +296,14 @@ def test_the_target_of_linked_hooks_is_protected(user, target):
 
 
 def count_system_calls(user, cwd=None):
-    """The keeper's calls on files in a warm start; waiting makes the others vary."""
+    """The keeper's calls on files in a warm start; waiting makes the others vary.
+
+    A command that outlasts 10 ms costs a few more, so this one always does.
+    """
     user.ok("true", cwd=cwd)
     summary = user.home / "calls"
     result = user.call(["strace", "-c", "-U", "calls,name", "-e", "trace=%file,getdents64",
-                        "-o", summary, *user.command("run", "true")], cwd=cwd,
+                        "-o", summary, *user.command("run", "sleep", "0.4")], cwd=cwd,
                        env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert result.returncode == 0, result.stderr
     calls, name = summary.read_text().splitlines()[-1].split()
