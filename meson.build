@@ -29,7 +29,7 @@ foreach name, package : {'yaml': 'yaml-0.1', 'jansson': 'jansson'}
   set_variable(name, declare_dependency(dependencies: found.partial_dependency(compile_args: true),
     link_args: ['-L' + found.get_variable('libdir'), '-l' + name]))
 endforeach
-# Loading three libraries would be a quarter of a verdict's time, and a tenth of a launch.
+# Loading three libraries would be a tenth of a launch.
 static_hutch = get_option('static').require(
   not sanitized and cc.links('int main(void) { return 0; }', name: 'static libyaml and jansson',
     args: ['-fPIE', '-static-pie'], dependencies: [yaml, jansson]),
