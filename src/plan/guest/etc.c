@@ -2,6 +2,7 @@
 #include "plan/guest/etc.h"
 
 #include "base/text.h"
+#include "plan/accounts.h"
 #include "plan/guest/resolve.h"
 #include "plan/guest/steps.h"
 
@@ -27,13 +28,13 @@ static void name_the_user(struct arena *arena, const struct guest *guest, etc_fi
 	const struct image *image = guest->image;
 	const struct identity *who = &guest->identity;
 
-	if (!accounts_name(arena, image->passwd, who->uid))
+	if (!accounts_find(arena, image->passwd, NULL, who->uid).name)
 		add_file(arena, files, "/etc/passwd",
 			 with_line(arena, image->passwd,
 				   arena_printf(arena, "%s:x:%u:%u:%s:%s:/bin/sh\n", who->user,
 						who->uid, who->gid, who->user,
 						strchr(guest->root, ':') ? "/" : guest->root)));
-	if (!accounts_name(arena, image->group, who->gid))
+	if (!accounts_find(arena, image->group, NULL, who->gid).name)
 		add_file(arena, files, "/etc/group",
 			 with_line(arena, image->group,
 				   arena_printf(arena, "%s:x:%u:\n", who->group, who->gid)));

@@ -100,8 +100,3 @@ struct identity identity_of_ids(struct arena *arena, const struct image *image, 
 				  name_of(arena, &(struct half){ .accounts = image->group },
 					  &(struct account){ .id = gid }) };
 }
-
-bool accounts_name(struct arena *arena, const char *accounts, uint32_t id)
-{
-	return accounts_find(arena, accounts, NULL, id).name != NULL;
-}

@@ -5,8 +5,6 @@
 
 int identity_resolve(struct arena *arena, const struct image *image,
 		     const struct openshell *openshell, struct identity *identity, struct err *err);
-/* Whether the text of a passwd or group file has a name for `id`. */
-bool accounts_name(struct arena *arena, const char *accounts, uint32_t id);
 
 /* The workspace root for an image's WorkingDir, or NULL. */
 const char *root_resolve(struct arena *arena, struct bytes working_dir, struct err *err);
