@@ -157,8 +157,8 @@ int main(int argc, char **argv)
 	strings names = { 0 };
 
 	fill_standard_descriptors();
-	signal(SIGCHLD,
-	       SIG_DFL); /* ignored, it would take the status of each program that we run */
+	/* Ignored, it would take the status of each program that we run. */
+	signal(SIGCHLD, SIG_DFL);
 	inside_hand_over(argv);
 	argv = arguments_copy(&arena, argv);
 	if (argc < 2) {
@@ -186,8 +186,7 @@ int main(int argc, char **argv)
 	}
 	if (argv[1][0] == '-')
 		say("argument 1: unknown option '%.100s'; options follow the command, as in `hutch "
-		    "run "
-		    "--read . make`; see --help",
+		    "run --read . make`; see --help",
 		    argv[1]);
 	else
 		say("unknown command '%s'; the nearest is `hutch %s`, and `hutch run %s` sandboxes "

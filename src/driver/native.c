@@ -184,8 +184,7 @@ static enum native_result start(struct birth *birth, struct native *native, stru
 	if (pid < 0)
 		return not_started(birth->mapping, errno, err);
 	close_fd(&theirs);
-	/* Only where it is the supervisor, and the spawner is the one child that could inherit
-	 * this. */
+	/* Only the supervisor itself, which frees the one child that could inherit this. */
 	if (birth->mapping != NATIVE_BARE && !birth->delegated) {
 		cpu_send_away(pid);
 		cpu_set_free(pid);
