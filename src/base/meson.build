@@ -1,7 +1,7 @@
 base_lib = static_library('base',
   'arena.c', 'arguments.c', 'base64.c', 'buf.c', 'dir.c', 'err.c', 'file.c', 'landlock.c',
-  'listing.c', 'mount_table.c', 'netlink.c', 'notify.c', 'path.c', 'rewrite.c', 'self.c',
-  'sha1.c', 'sha256.c', 'text.c', 'unix.c',
+  'listing.c', 'mount_table.c', 'netlink.c', 'notify.c', 'path.c', 'process.c', 'rewrite.c',
+  'self.c', 'sha1.c', 'sha256.c', 'text.c', 'unix.c',
   include_directories: includes)
 base_dep = declare_dependency(link_with: base_lib, include_directories: includes)
 

@@ -2,9 +2,9 @@
 #include "cli/pager.h"
 
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
+#include "base/process.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/say.h"
@@ -78,22 +78,18 @@ static strings choose(const struct context *context)
 	return obstacle ? (strings){ 0 } : words;
 }
 
-static int spawn(const struct context *context, const strings *words, int input, pid_t *pid)
+static pid_t spawn(const struct context *context, const strings *words, int input)
 {
 	strings env = program_environment(context->arena, &context->host);
-	posix_spawn_file_actions_t actions;
 
 	/* As under git: colours pass, and what fits the screen is simply printed. */
 	if (!getenv("LESS"))
 		vec_push(context->arena, &env, "LESS=FRX");
-	posix_spawn_file_actions_init(&actions);
-
-	int code = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)
-			   ?: posix_spawn_file_actions_addchdir_np(&actions, "/")
-			   ?: posix_spawn(pid, words->items[0], &actions, NULL,
-					  (char *const *)words->items, (char *const *)env.items);
-	posix_spawn_file_actions_destroy(&actions);
-	return code;
+	return process_start(
+		&(struct process_setup){ .argv = words->items,
+					 .env = env.items,
+					 .stdio = { input, PROCESS_OURS, PROCESS_OURS },
+					 .in_root = true });
 }
 
 struct pager pager_start(const struct context *context)
@@ -112,9 +108,9 @@ struct pager pager_start(const struct context *context)
 		return none;
 	}
 
-	int code = spawn(context, &words, input, &pager.pid);
-	if (code) {
-		say("cannot start the pager %s: %s", words.items[0], strerror(code));
+	pager.pid = spawn(context, &words, input);
+	if (pager.pid < 0) {
+		say("cannot start the pager %s: %s", words.items[0], strerror(errno));
 		fclose(pager.out);
 		return none;
 	}

@@ -1,11 +1,11 @@
 /* Reads /etc/subuid and /etc/subgid, and has the system's setuid helpers write the maps. */
 #include "driver/subid.h"
 
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/path.h"
+#include "base/process.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "plan/accounts.h"
@@ -73,9 +73,7 @@ static int run_helper(const char *name, pid_t target, unsigned own, unsigned sub
 				  arena_printf(&arena, "%s %d 0 %u 1 %d %u 1", name, target, own,
 					       ISOLATED_ID, subordinate),
 				  " ");
-	char *const envp[] = { NULL };
 	int status;
-	pid_t pid;
 
 	if (!path)
 		return fail(err, 0,
@@ -83,13 +81,10 @@ static int run_helper(const char *name, pid_t target, unsigned own, unsigned sub
 			    name);
 
 	autoclose int words = memfd_create("newuidmap", MFD_CLOEXEC);
-	posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, words, STDERR_FILENO);
-	int code = posix_spawn(&pid, path, &actions, NULL, (char *const *)argv.items, envp);
-	posix_spawn_file_actions_destroy(&actions);
-	if (code)
-		return fail(err, code, "run %s", path);
+	pid_t pid = process_start(&(struct process_setup){
+		.path = path, .argv = argv.items, .stdio = { PROCESS_OURS, PROCESS_OURS, words } });
+	if (pid < 0)
+		return fail(err, errno, "run %s", path);
 	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0)
 		return 0;
 

@@ -1,12 +1,12 @@
 /* The command is untrusted, and no part of it may run in the agent's own shell. */
 #include "hook/wrap.h"
 
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/buf.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -63,23 +63,20 @@ const char *hook_wrap_plain(struct arena *arena, const strings *run, const char 
  * Whether bash reads the text without a word of complaint, running none of it. It passes over some
  * errors with status 0. Its environment is empty, so it reads no start-up file.
  */
-static bool is_whole(struct arena *arena, const char *command)
+static bool is_whole(const char *command)
 {
-	char *argv[] = { (char[]){ "bash" }, (char[]){ "-nc" }, (char[]){ "--" },
-			 arena_strdup(arena, command), NULL };
 	autoclose int complaints = memfd_create("complaints", MFD_CLOEXEC);
-	posix_spawn_file_actions_t actions;
 	int status = -1;
-	pid_t pid;
 
-	if (complaints < 0 || posix_spawn_file_actions_init(&actions) != 0)
+	if (complaints < 0)
 		return false;
-	if (posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) == 0 &&
-	    posix_spawn_file_actions_adddup2(&actions, complaints, 1) == 0 &&
-	    posix_spawn_file_actions_adddup2(&actions, complaints, 2) == 0 &&
-	    posix_spawn(&pid, "/bin/bash", &actions, NULL, argv, (char *[]){ NULL }) == 0)
+
+	pid_t pid = process_start(&(struct process_setup){
+		.path = "/bin/bash",
+		.argv = (const char *[]){ "bash", "-nc", "--", command, NULL },
+		.stdio = { PROCESS_NULL, complaints, complaints } });
+	if (pid > 0)
 		waitpid(pid, &status, 0);
-	posix_spawn_file_actions_destroy(&actions);
 	return status == 0 && lseek(complaints, 0, SEEK_END) == 0;
 }
 
@@ -95,7 +92,7 @@ const char *hook_wrap_once(struct arena *arena, const strings *run, const char *
 	const char *quoted = arena_printf(arena, "bash -c %s", hook_quote(arena, command));
 	const char *shown = command;
 
-	if (!is_whole(arena, command))
+	if (!is_whole(command))
 		shown = quoted;
 	else if (for_patterns && strpbrk(command, "|&;<>\n"))
 		shown = arena_printf(arena, "%s\n%s", quoted, command);

@@ -4,12 +4,12 @@
 #include <jansson.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/scope.h"
 #include "base/self.h"
 #include "image/interrupt.h"
@@ -19,22 +19,6 @@
 
 #define ANSWER_MAX_BYTES ((size_t)64 << 20)
 #define CLEAR_UP_MS 10000
-
-static int start(const char *const *argv, int input, int output, pid_t *pid)
-{
-	posix_spawn_file_actions_t actions;
-
-	posix_spawn_file_actions_init(&actions);
-	if (input < 0)
-		posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	else
-		posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-
-	int code = posix_spawn(pid, argv[0], &actions, NULL, (char *const *)argv, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	return code;
-}
 
 static void add_images(struct arena *arena, const json_t *list, imported_list *images)
 {
@@ -120,7 +104,6 @@ static int run(struct arena *arena, const struct host *host, const char **argv, 
 {
 	struct bytes text = { 0 };
 	int ends[2];
-	pid_t pid;
 
 	if (!(argv[0] = self_helper(arena, "hutch-image")))
 		return fail(err, 0, SELF_MISSING, "hutch-image");
@@ -128,10 +111,13 @@ static int run(struct arena *arena, const struct host *host, const char **argv, 
 		return fail(err, errno, "make a pipe");
 
 	autoclose int answer = ends[0];
-	int code = start(argv, input, ends[1], &pid);
-	close(ends[1]);
-	if (code)
-		return fail(err, code, "start %s", argv[0]);
+	pid_t pid = process_start(&(struct process_setup){
+		.argv = argv,
+		.env = (const char **)environ,
+		.stdio = { input < 0 ? PROCESS_NULL : input, ends[1], PROCESS_OURS } });
+	close_fd(&ends[1]);
+	if (pid < 0)
+		return fail(err, errno, "start %s", argv[0]);
 
 	int status = await_answer(arena, host->state_dir, pid, answer, &text);
 	return read_answer(arena, text, status, images, err);

@@ -3,13 +3,13 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/scope.h"
 #include "plan/learn/lesson.h"
 
@@ -72,51 +72,6 @@ strings program_environment(struct arena *arena, const struct host *host)
 	return lesson_environment(look_around(arena, host));
 }
 
-/* Those that our own caller left us are not close-on-exec. */
-static int close_others(posix_spawn_file_actions_t *actions)
-{
-	autoclosedir DIR *dir = opendir("/proc/self/fd");
-	const struct dirent *entry;
-	int code = dir ? 0 : errno;
-	uint64_t fd;
-
-	while (dir && !code && (entry = readdir(dir)))
-		if (text_to_u64(entry->d_name, &fd) && fd > STDERR_FILENO)
-			code = posix_spawn_file_actions_addclose(actions, (int)fd);
-	return code;
-}
-
-static pid_t start(const struct program_call *call, int input, int output, int errors)
-{
-	short flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t none, all;
-	pid_t pid = -1;
-
-	sigemptyset(&none);
-	sigfillset(&all);
-	if (!call->shares_signals)
-		flags |= POSIX_SPAWN_SETSID;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes, flags);
-	posix_spawn_file_actions_init(&actions);
-
-	int code = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)
-			   ?: posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO)
-			   ?: posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO)
-			   ?: close_others(&actions)
-			   ?: posix_spawn_file_actions_addchdir_np(&actions, "/")
-			   ?: posix_spawn(&pid, call->argv[0], &actions, &attributes,
-					  (char *const *)call->argv, (char *const *)call->env.items);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	errno = code;
-	return code ? -1 : pid;
-}
-
 static bool ends_by(pid_t pid, uint64_t deadline_ms)
 {
 	autoclose int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
@@ -163,7 +118,13 @@ static void quote_complaint(int errors, int status, struct err *err)
 static int launch(const struct program_call *call, int input, int output, int *errors,
 		  struct program *program, struct err *err)
 {
-	pid_t pid = start(call, input, output, call->shares_stderr ? STDERR_FILENO : *errors);
+	pid_t pid = process_start(&(struct process_setup){
+		.argv = call->argv,
+		.env = call->env.items,
+		.stdio = { input, output, call->shares_stderr ? PROCESS_OURS : *errors },
+		.in_root = true,
+		.own_session = !call->shares_signals,
+		.afresh = true });
 
 	if (pid < 0)
 		return fail(err, errno, "start %s", call->argv[0]);

@@ -4,11 +4,11 @@
  * bytes.
  */
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/scope.h"
 #include "base/self.h"
 #include "base/text.h"
@@ -62,28 +62,6 @@ int gateway_make_link(struct keeper *keeper, struct err *err)
 	return ends[1];
 }
 
-/* In a session of its own, or Ctrl-C would reach it. Of our environment it gets nothing. */
-static int spawn(const char *program, int channel, pid_t *pid)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, channel, CHANNEL_FD);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-	posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
-	posix_spawn_file_actions_addchdir_np(&actions, "/");
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-
-	int code = posix_spawn(pid, program, &actions, &attributes,
-			       (char *const *)(const char *[]){ "hutch-gate", "serve", NULL },
-			       (char *[]){ NULL });
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return code;
-}
-
 static int start(struct keeper *keeper, struct err *err)
 {
 	struct gateway *gateway = &keeper->gateway;
@@ -101,11 +79,16 @@ static int start(struct keeper *keeper, struct err *err)
 		return fail(err, errno, "make a channel");
 
 	autoclose int ours = ends[0], theirs = ends[1];
-	int code = spawn(program, theirs, &gateway->pid);
-	if (code != 0) {
-		gateway->pid = 0;
-		return fail(err, code, "start hutch-gate");
-	}
+	pid_t pid = process_start(
+		&(struct process_setup){ .path = program,
+					 .argv = (const char *[]){ "hutch-gate", "serve", NULL },
+					 .stdio = { PROCESS_NULL, PROCESS_NULL, PROCESS_OURS },
+					 .extra = theirs,
+					 .in_root = true,
+					 .own_session = true });
+	if (pid < 0)
+		return fail(err, errno, "start hutch-gate");
+	gateway->pid = pid;
 	close_fd(&theirs);
 	setsockopt(ours, SOL_SOCKET, SO_SNDTIMEO,
 		   &(struct timeval){ .tv_sec = ANSWER_WAIT_MS / 1000 }, sizeof(struct timeval));

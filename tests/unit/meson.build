@@ -23,6 +23,7 @@ foreach name, dependency : {
   'registry': registry_parsers,
   'guest': plan_dep,
   'podman': driver_dep,
+  'process': base_dep,
   'select': driver_dep,
   'service': sandbox_dep,
   'sftp': sftp_dep,

@@ -9,9 +9,9 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
+#include "base/process.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "image/intake/hash.h"
@@ -129,7 +129,7 @@ int pipeline_main(struct arena *arena, char **args)
 	return 0;
 }
 
-static int spawn(const struct pipeline_request *request, int source, int report, pid_t *pid)
+static pid_t spawn(const struct pipeline_request *request, int source, int report)
 {
 	autoarena struct arena arena = { 0 };
 	const char *libraries = getenv("LD_LIBRARY_PATH");
@@ -144,36 +144,30 @@ static int spawn(const struct pipeline_request *request, int source, int report,
 		request->diff_id,
 		arena_printf(&arena, "%" PRIu64, request->len),
 	};
-	posix_spawn_file_actions_t actions;
 	strings argv = { 0 };
 
 	array_each(word, words)
 		vec_push(&arena, &argv, *word);
 	vec_each(layer, &request->layers)
 		vec_push(&arena, &argv, *layer);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, source, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, report, STDOUT_FILENO);
-
-	int code = posix_spawn(pid, "/proc/self/exe", &actions, NULL, (char *const *)argv.items,
-			       (char *const *)envp);
-	posix_spawn_file_actions_destroy(&actions);
-	return code;
+	return process_start(&(struct process_setup){ .path = "/proc/self/exe",
+						      .argv = argv.items,
+						      .env = envp,
+						      .stdio = { source, report, PROCESS_OURS } });
 }
 
 int pipeline_start(const struct pipeline_request *request, int source, struct pipeline *pipeline,
 		   struct err *err)
 {
 	int ends[2];
-	pid_t pid;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail(err, errno, "make a pipe");
 
 	autoclose int ours = ends[0], theirs = ends[1];
-	int code = spawn(request, source, theirs, &pid);
-	if (code)
-		return fail(err, code, "start the unpacker");
+	pid_t pid = spawn(request, source, theirs);
+	if (pid < 0)
+		return fail(err, errno, "start the unpacker");
 	*pipeline = (struct pipeline){ pid, move_fd(&ours) };
 	return 0;
 }

@@ -7,10 +7,10 @@
 #include <jansson.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/scope.h"
 #include "plan/learn/lesson.h"
 
@@ -38,21 +38,13 @@ static pid_t start(const char *program, const strings *env, const char *server, 
 {
 	const char *argv[] = { program, "get", NULL };
 	autoclose int input = pipe_of(server);
-	posix_spawn_file_actions_t actions;
-	pid_t pid = -1;
 
 	if (input < 0)
 		return -1;
-	posix_spawn_file_actions_init(&actions);
-
-	int code = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)
-			   ?: posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO)
-			   ?: posix_spawn_file_actions_addchdir_np(&actions, "/")
-			   ?: posix_spawn(&pid, program, &actions, NULL, (char *const *)argv,
-					  (char *const *)env->items);
-	posix_spawn_file_actions_destroy(&actions);
-	errno = code;
-	return code ? -1 : pid;
+	return process_start(&(struct process_setup){ .argv = argv,
+						      .env = env->items,
+						      .stdio = { input, output, PROCESS_OURS },
+						      .in_root = true });
 }
 
 /* Reads up to the end of a JSON object, since an agent that it started may keep the pipe open. */
@@ -120,7 +112,7 @@ static int run(const struct lesson *lesson, const char *program, const char *ser
 	pid_t pid = start(program, &env, server, ends[1]);
 	close_fd(&ends[1]);
 	if (pid < 0)
-		return fail(err, errno, "start it");
+		return fail(err, errno, "cannot start it");
 
 	int result = read_answer(output, &text, &answer, err);
 	close_fd(&output);

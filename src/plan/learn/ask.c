@@ -6,37 +6,11 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/scope.h"
-
-static pid_t start(const char *program, const char *const *argv, const strings *env, int output)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t none;
-	pid_t pid;
-
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawn_file_actions_init(&actions);
-
-	bool failed =
-		posix_spawnattr_setsigmask(&attributes, &none) ||
-		posix_spawnattr_setflags(&attributes,
-					 POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK) ||
-		posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ||
-		posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) ||
-		posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO) ||
-		posix_spawn_file_actions_addchdir_np(&actions, "/") ||
-		posix_spawn(&pid, program, &actions, &attributes, (char *const *)argv,
-			    (char *const *)env->items);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return failed ? -1 : pid;
-}
 
 /* Reads the first line. False when the time is up. */
 static bool read_answer(int fd, struct buf *answer)
@@ -71,7 +45,14 @@ const char *lesson_ask(struct lesson *lesson, const char *const *argv)
 
 	autoclose int input = ends[0];
 	strings env = lesson_environment(lesson);
-	pid_t pid = start(program, argv, &env, ends[1]);
+	pid_t pid = process_start(
+		&(struct process_setup){ .path = program,
+					 .argv = argv,
+					 .env = env.items,
+					 .stdio = { PROCESS_NULL, ends[1], PROCESS_NULL },
+					 .in_root = true,
+					 .own_session = true,
+					 .afresh = true });
 	close(ends[1]);
 	if (pid < 0)
 		return NULL;
