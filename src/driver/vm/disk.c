@@ -48,7 +48,7 @@ static int format(struct arena *arena, const struct host *host, const char *form
 	autoclose int fd = file_open(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC);
 
 	if (fd < 0 || ftruncate(fd, (off_t)bytes) < 0)
-		return fail(err, errno, "size it");
+		return fail(err, errno, "cannot size it");
 	return program_run(arena, &call, NULL, err) ? -1 : 0;
 }
 

@@ -11,7 +11,7 @@ static int64_t print_job(const struct layers *layers, const void *path, struct e
 	struct node node;
 
 	if (merged_resolve(layers, path, &node) < 0)
-		return errno == ELOOP ? 0 : fail(err, errno, "find it");
+		return errno == ELOOP ? 0 : fail(err, errno, "cannot find it");
 	if (!S_ISREG(node.stat.st_mode))
 		return 0;
 	if ((uint64_t)node.stat.st_size > IMAGE_ACCOUNTS_MAX_BYTES)
@@ -20,7 +20,7 @@ static int64_t print_job(const struct layers *layers, const void *path, struct e
 	if (file_read_untrusted(&arena, layers->roots[node.layer], node.path,
 				IMAGE_ACCOUNTS_MAX_BYTES, &text) < 0 ||
 	    file_write_all(STDOUT_FILENO, text.data, text.len) < 0)
-		return fail(err, errno, "read it");
+		return fail(err, errno, "cannot read it");
 	return 0;
 }
 

@@ -64,7 +64,7 @@ static int64_t list_job(const struct layers *layers, const void *argument, struc
 			return fail(err, 0, "it has more than the limit of %d members",
 				    BUNDLE_MAX_MEMBERS);
 		if (list_member(archive, entry) < 0)
-			return fail(err, errno, "list it");
+			return fail(err, errno, "cannot list it");
 	}
 	return found;
 }
@@ -144,7 +144,7 @@ int bundle_open(struct arena *arena, const char *state_dir, int input, struct bu
 	if (!is_plain_tar_file(input))
 		bundle->fd = make_plain_copy(arena, state_dir, input, err);
 	else if ((bundle->fd = fcntl(input, F_DUPFD_CLOEXEC, 0)) < 0)
-		return fail(err, errno, "open it");
+		return fail(err, errno, "cannot open it");
 	if (bundle->fd < 0 ||
 	    child_read(arena, &child, bundle->fd, LISTING_MAX_BYTES, &listing, err) < 0)
 		return -1;
@@ -190,7 +190,7 @@ static int read_range(const struct bundle *bundle, char *into, size_t len, uint6
 	ssize_t got = pread(bundle->fd, into, len, (off_t)offset);
 
 	if (got < 0)
-		return fail(err, errno, "read it");
+		return fail(err, errno, "cannot read it");
 	return (size_t)got == len ? 0 : fail(err, 0, "it was cut short while it was read");
 }
 

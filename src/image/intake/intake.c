@@ -186,7 +186,7 @@ static int note_size(const struct intake *intake, int64_t bytes, struct err *err
 
 	if (write_new(intake, path_join(intake->arena, layer, "size"),
 		      arena_printf(intake->arena, "%" PRId64, bytes)) < 0)
-		return fail(err, errno, "write it");
+		return fail(err, errno, "cannot write it");
 	return 0;
 }
 

@@ -146,7 +146,7 @@ static int search_file(const struct lookup *lookup, struct err *err)
 	struct bytes text;
 
 	if (file_read(lookup->arena, AT_FDCWD, lookup->file, FILE_MAX_BYTES, &text) < 0)
-		return errno == ENOENT || errno == ENOTDIR ? 0 : fail(err, errno, "read it");
+		return errno == ENOENT || errno == ENOTDIR ? 0 : fail(err, errno, "cannot read it");
 	if (!*text_trim_end(text.data))
 		return 0;
 
