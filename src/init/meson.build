@@ -20,6 +20,7 @@ init_dep = declare_dependency(
     'doors.c',
     'feed.c',
     'firewall.c',
+    'guards.c',
     'holders.c',
     'image_tree.c',
     'job.c',

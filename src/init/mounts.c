@@ -20,7 +20,7 @@
 #define EMPTY_FILE "empty-file"
 #define EMPTY_DIR "empty-dir"
 
-static const char *relative_path(const struct tree *tree, const struct mount_op *op)
+const char *tree_relative_path(const struct tree *tree, const struct mount_op *op)
 {
 	return path_below(tree->spec->mounts.items[op->parent].path, op->path);
 }
@@ -140,8 +140,7 @@ static int make_mount(const struct tree *tree, const struct mount_op *op, int po
 	}
 }
 
-/* On `name` in `point`; a guard takes "" and the very file. */
-static int attach(const struct tree *tree, const struct mount_op *op, int point, const char *name)
+int tree_attach(const struct tree *tree, const struct mount_op *op, int point, const char *name)
 {
 	autoclose int mount = make_mount(tree, op, point);
 
@@ -166,7 +165,7 @@ static int make_in_root(int root, const struct mount_op *op, const char *path)
 static int apply_in_root(struct arena *arena, const struct tree *tree, const struct mount_op *op,
 			 int *mount)
 {
-	const char *path = relative_path(tree, op);
+	const char *path = tree_relative_path(tree, op);
 	int root = tree->fds[0];
 
 	if (make_in_root(root, op, path) < 0 &&
@@ -175,7 +174,7 @@ static int apply_in_root(struct arena *arena, const struct tree *tree, const str
 		return -1;
 	if (op->kind == MOUNT_LINK || op->kind == MOUNT_FILE)
 		return 0;
-	*mount = attach(tree, op, root, path);
+	*mount = tree_attach(tree, op, root, path);
 	return *mount < 0 ? -1 : 0;
 }
 
@@ -190,7 +189,7 @@ static enum obstacle obstacle_rule(const struct tree *tree, const struct mount_o
 static int apply_in_mount(struct arena *arena, const struct tree *tree, const struct mount_op *op,
 			  int *mount)
 {
-	const char *path = relative_path(tree, op), *name = path_name(path);
+	const char *path = tree_relative_path(tree, op), *name = path_name(path);
 	int parent = tree->fds[op->parent];
 	autoclose int point = -1;
 
@@ -209,7 +208,7 @@ static int apply_in_mount(struct arena *arena, const struct tree *tree, const st
 	}
 	if (point < 0)
 		return (errno == ENOENT || errno == ENOTDIR) && op->flags & MOUNT_OPTIONAL ? 0 : -1;
-	*mount = attach(tree, op, point, "");
+	*mount = tree_attach(tree, op, point, "");
 	return *mount < 0 ? -1 : 0;
 }
 
@@ -331,77 +330,4 @@ int tree_enter(struct tree *tree, struct err *err)
 	close_fd(&tree->proc);
 	close_fd(&tree->pts);
 	return enter_root(tree) < 0 ? fail(err, errno, "enter the private root") : 0;
-}
-
-enum guard_state {
-	GUARD_FAILED,
-	GUARD_IN_PLACE,
-	GUARD_RESTORED,
-	GUARD_VACANT
-};
-
-static enum guard_state restore(const struct tree *tree, const struct mount_op *op)
-{
-	autoclose int point =
-		file_open(tree->fds[op->parent], relative_path(tree, op), O_PATH | O_NOFOLLOW);
-	struct statx st;
-
-	if (point < 0)
-		return errno == ENOENT || errno == ENOTDIR ? GUARD_VACANT : GUARD_FAILED;
-	if (statx(point, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &st) < 0)
-		return GUARD_FAILED;
-	if (st.stx_attributes & STATX_ATTR_MOUNT_ROOT)
-		return GUARD_IN_PLACE;
-
-	autoclose int mount = attach(tree, op, point, "");
-	if (mount < 0)
-		return errno == ENOENT ? GUARD_VACANT : GUARD_FAILED;
-	return GUARD_RESTORED;
-}
-
-/* A network manager replaces resolv.conf at every change of network. */
-static bool covers_host_file(const struct mount_op *op)
-{
-	return op->kind == MOUNT_FILE && !(op->flags & MOUNT_CREATE);
-}
-
-int tree_restore(const struct tree *tree, struct notify *notify, struct channel *keeper,
-		 struct err *err)
-{
-	autoarena struct arena arena = { 0 };
-	const char *watched = "";
-
-	for (uint32_t i = 0; i < tree->spec->mounts.len; i++) {
-		const struct mount_op *op = &tree->spec->mounts.items[i];
-
-		if (!(mount_is_guard(op) || covers_host_file(op)) ||
-		    op->flags & (MOUNT_BASIC | MOUNT_LEFT_OUT) || tree->fds[op->parent] < 0)
-			continue;
-
-		const char *dir = path_parent(&arena, op->path);
-		if (!text_equal(dir, watched))
-			notify_watch(notify, tree->fds[op->parent],
-				     path_parent(&arena, relative_path(tree, op)), false);
-		watched = dir;
-
-		enum guard_state state = restore(tree, op);
-		if (!mount_is_guard(op))
-			continue; /* it keeps nothing safe, so there is nothing to say */
-		if (state == GUARD_FAILED && tree->spec->contained)
-			return fail(err, 0,
-				    "stopped the sandbox: %s was replaced on the host, and a "
-				    "container cannot guard it anew; start the sandbox again",
-				    op->path);
-		if (state == GUARD_FAILED)
-			return fail(
-				err, errno,
-				"stopped the sandbox: %s was replaced and cannot be guarded again",
-				op->path);
-		if (op->kind != MOUNT_PIN && state == GUARD_RESTORED)
-			channel_send(keeper, MESSAGE_RESTORED, i, NULL, 0);
-		else if (op->kind != MOUNT_PIN && state == GUARD_VACANT && !tree->vacant[i])
-			channel_send(keeper, MESSAGE_VANISHED, i, NULL, 0);
-		tree->vacant[i] = state == GUARD_VACANT;
-	}
-	return 0;
 }

@@ -1,7 +1,6 @@
-/* Builds the sandbox's file tree from a list of mounts, and keeps its guards in place. */
+/* Builds the sandbox's file tree from a list of mounts. */
 #pragma once
 
-#include "base/notify.h"
 #include "wire/channel.h"
 #include "wire/spec.h"
 
@@ -25,6 +24,7 @@ int tree_build(struct arena *arena, const struct sandbox_spec *spec, struct tree
 /* Seals the tree, and makes it the root of every process in the namespace. */
 int tree_enter(struct tree *tree, struct err *err);
 
-/* Puts back each guard that the host dropped, and tells the keeper. */
-int tree_restore(const struct tree *tree, struct notify *notify, struct channel *keeper,
-		 struct err *err);
+/* Where `op` goes, from the mount that it hangs from. */
+const char *tree_relative_path(const struct tree *tree, const struct mount_op *op);
+/* Mounts on `name` in `point`, and gives the mount. A guard takes "" and the very file. */
+int tree_attach(const struct tree *tree, const struct mount_op *op, int point, const char *name);

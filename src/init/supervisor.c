@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "init/descendants.h"
+#include "init/guards.h"
 #include "init/spawner.h"
 #include "init/takeover.h"
 #include "wire/config_install.h"
@@ -211,7 +212,7 @@ static int run_commands(struct supervisor *self, int signals, struct err *err)
 		if (!self->over)
 			enforce_timeout(self);
 		if (notify_begin(&self->notify)) {
-			if (tree_restore(&self->tree, &self->notify, &self->keeper, err) < 0)
+			if (guards_restore(&self->tree, &self->notify, &self->keeper, err) < 0)
 				return -1;
 			notify_end(&self->notify);
 		}

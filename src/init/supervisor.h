@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include "base/notify.h"
 #include "init/agent_socket.h"
 #include "init/job.h"
 #include "init/launch.h"
