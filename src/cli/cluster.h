@@ -5,9 +5,9 @@
 #include "cli/commands.h"
 #include "driver/remote/remote.h"
 
-#define CLUSTER_HELP                                                                             \
-	"With --driver kubernetes, --context NAME or --namespace NAME it goes by the cluster,\n" \
-	"and so also knows the sandboxes that were made on other machines.\n"
+#define CLUSTER_HELP                                                                    \
+	"With --driver kubernetes, --context NAME or --namespace NAME it goes by the\n" \
+	"cluster, and so also knows the sandboxes that were made on other machines.\n"
 
 /* Gives 1 with a policy that names a cluster's namespace, or 0 if the arguments name none. */
 int cluster_read_flags(const struct arguments *arguments, struct policy *policy, struct err *err);

@@ -7,10 +7,12 @@
 #include "cli/say.h"
 
 static const char help[] =
-	"Usage: hutch discard [NAME] [--json] [-- PATH...]\n\n"
-	"Drops the changes that runs under --review have staged: all, or those at and below each\n"
-	"PATH. The workspace is not touched, and the next run sees its files there again.\n"
-	"What is discarded is gone for good; `hutch diff` shows it beforehand.\n";
+	"Usage: hutch discard [NAME] [--json] [-- PATH...]\n"
+	"\n"
+	"Drops the changes that runs under --review have staged: all, or those at and\n"
+	"below each PATH. The workspace is not touched, and the next run sees its files\n"
+	"there again. What is discarded is gone for good; `hutch diff` shows it\n"
+	"beforehand.\n";
 
 /* Made before anything is dropped, as it reads the staged files. */
 static struct account account_for(struct store *store, const struct changes_request *request,

@@ -31,14 +31,16 @@ struct diagnosis {
 
 static void print_help(void)
 {
-	puts("Usage: hutch doctor [--json]\n\n"
-	     "Starts real sandboxes to find what this host can enforce, and names the fix for each "
-	     "gap.\n"
-	     "Also tells whether Podman, Docker and QEMU are fit for --driver, and finds\n"
-	     "kubectl and its kubeconfig without asking a cluster.\n"
-	     "Exits with 0 if commands can be sandboxed in the current directory, and with 1 if "
-	     "not.\n\n"
-	     "Examples:\n  hutch doctor\n  hutch doctor --json | jq -r .fs_isolation");
+	puts("Usage: hutch doctor [--json]\n"
+	     "\n"
+	     "Starts real sandboxes to find what this host can enforce, and names the fix for\n"
+	     "each gap. Also tells whether Podman, Docker and QEMU are fit for --driver, and\n"
+	     "finds kubectl and its kubeconfig without asking a cluster. Exits with 0 if\n"
+	     "commands can be sandboxed in the current directory, and with 1 if not.\n"
+	     "\n"
+	     "Examples:\n"
+	     "  hutch doctor\n"
+	     "  hutch doctor --json | jq -r .fs_isolation");
 }
 
 static void try_feature(const struct context *context, struct diagnosis *diagnosis,

@@ -39,9 +39,9 @@ static int print_help(void)
 {
 	fputs("Usage: hutch edit [NAME] [--editor code|cursor|zed] [--json]\n"
 	      "\n"
-	      "Opens VS Code, Cursor or Zed on a named sandbox's workspace root, over SSH, after\n"
-	      "`hutch ssh-config --install`. Without --editor it takes the one that $VISUAL or\n"
-	      "$EDITOR names, or else the first that is installed.\n"
+	      "Opens VS Code, Cursor or Zed on a named sandbox's workspace root, over SSH,\n"
+	      "after `hutch ssh-config --install`. Without --editor it takes the one that\n"
+	      "$VISUAL or $EDITOR names, or else the first that is installed.\n"
 	      "\n"
 	      "The editor runs a server in the sandbox and trusts it. While it is connected, a\n"
 	      "hostile program in the sandbox can use it to run commands on the host, as you.\n"

@@ -22,12 +22,13 @@ struct invocation {
 
 static void print_exec_help(const struct grammar *grammar)
 {
-	puts("Usage: hutch exec NAME [OPTIONS] [--] CMD [ARG...]\n\n"
-	     "Runs CMD in a sandbox that `hutch create` has made. What it leaves in the "
-	     "background\n"
-	     "lives on, and its later output is discarded. If hutch is interrupted or the time is "
-	     "up,\n"
-	     "all that CMD started is ended. The NAME . stands for this workspace's sandbox.\n\n"
+	puts("Usage: hutch exec NAME [OPTIONS] [--] CMD [ARG...]\n"
+	     "\n"
+	     "Runs CMD in a sandbox that `hutch create` has made. What it leaves in the\n"
+	     "background lives on, and its later output is discarded. If hutch is interrupted\n"
+	     "or the time is up, all that CMD started is ended. The NAME . stands for this\n"
+	     "workspace's sandbox.\n"
+	     "\n"
 	     "Options:");
 	settings_print_options(grammar, NULL);
 	puts("\nThe exit status is as for `hutch run`.\n\nExamples:\n"
@@ -38,10 +39,12 @@ static void print_exec_help(const struct grammar *grammar)
 
 static void print_shell_help(const struct grammar *grammar)
 {
-	puts("Usage: hutch shell [NAME] [OPTIONS]\n\n"
-	     "Runs the sandbox's $SHELL, else bash, else sh, and exits as that does. Without a "
-	     "NAME\n"
-	     "it is this workspace's sandbox.\n\nOptions:");
+	puts("Usage: hutch shell [NAME] [OPTIONS]\n"
+	     "\n"
+	     "Runs the sandbox's $SHELL, else bash, else sh, and exits as that does. Without a\n"
+	     "NAME it is this workspace's sandbox.\n"
+	     "\n"
+	     "Options:");
 	settings_print_options(grammar, NULL);
 }
 

@@ -20,7 +20,8 @@ static const struct column {
 
 static int print_help(void)
 {
-	fputs("Usage: hutch ls [--driver kubernetes] [--context NAME] [--namespace NAME] [--json]\n"
+	fputs("Usage: hutch ls [--driver kubernetes] [--context NAME] [--namespace NAME]\n"
+	      "                [--json]\n"
 	      "\n"
 	      "Lists your sandboxes: the named ones, running or stopped, those of --reuse, and\n"
 	      "the throwaway runs that have not ended.\n" CLUSTER_HELP "\n"

@@ -21,16 +21,18 @@ struct invocation {
 
 static void print_help(const struct grammar *grammar)
 {
-	puts("Usage: hutch run [OPTIONS] [--] CMD [ARG...]\n\n"
-	     "Runs CMD with the enclosing git work tree (else the current directory) writable, "
-	     "the\n"
-	     "system read-only, a private home, and only the hosts that you allow in reach. At "
-	     "the\n"
-	     "end it lists what was blocked.\n\nOptions:");
+	puts("Usage: hutch run [OPTIONS] [--] CMD [ARG...]\n"
+	     "\n"
+	     "Runs CMD with the enclosing git work tree (else the current directory) writable,\n"
+	     "the system read-only, a private home, and only the hosts that you allow in\n"
+	     "reach. At the end it lists what was blocked.\n"
+	     "\n"
+	     "Options:");
 	settings_print_options(grammar, NULL);
-	puts("\nExit status: the command's own; 128+n on signal n; 124 on timeout; 125 when hutch "
-	     "fails;\n"
-	     "126 when CMD cannot be executed; 127 when it is not found.\n\n"
+	puts("\n"
+	     "Exit status: the command's own; 128+n on signal n; 124 on timeout; 125 when\n"
+	     "hutch fails; 126 when CMD cannot be executed; 127 when it is not found.\n"
+	     "\n"
 	     "Examples:\n"
 	     "  hutch run make -j4\n"
 	     "  hutch run --allow example.com curl https://example.com\n"

@@ -11,14 +11,16 @@
 
 static void print_help(void)
 {
-	puts("Usage: hutch ssh-config [--install] [--json]\n\n"
-	     "Prints the block for ~/.ssh/config with which ssh, scp, sftp, rsync, git and "
-	     "editors\n"
-	     "reach a running sandbox as NAME.hutch. The sandbox needs no sshd and no open "
-	     "port.\n\n"
+	puts("Usage: hutch ssh-config [--install] [--json]\n"
+	     "\n"
+	     "Prints the block for ~/.ssh/config with which ssh, scp, sftp, rsync, git and\n"
+	     "editors reach a running sandbox as NAME.hutch. The sandbox needs no sshd and no\n"
+	     "open port.\n"
+	     "\n"
 	     "Options:\n"
 	     "  --install   Write it to ~/.ssh/hutch.conf, and include that from ~/.ssh/config\n"
-	     "  --json      Print JSON\n\n"
+	     "  --json      Print JSON\n"
+	     "\n"
 	     "Examples:\n"
 	     "  hutch ssh-config --install\n"
 	     "  ssh box.hutch make test\n"

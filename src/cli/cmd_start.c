@@ -47,8 +47,8 @@ static const struct verb stopping = {
 	stop,
 	"stopped",
 	.several = true,
-	.help = "Usage: hutch stop NAME... [--driver kubernetes] [--context NAME] "
-		"[--namespace NAME] [--json]\n"
+	.help = "Usage: hutch stop NAME... [--driver kubernetes] [--context NAME]\n"
+		"                  [--namespace NAME] [--json]\n"
 		"\n"
 		"Ends every process in a sandbox: SIGTERM, and SIGKILL a few seconds later. A\n"
 		"named sandbox keeps its files, except those in /tmp, for `hutch start`. NAME is\n"
@@ -63,13 +63,13 @@ static const struct verb removing = {
 	remove_sandbox,
 	"removed",
 	.several = true,
-	.help = "Usage: hutch rm NAME... [--driver kubernetes] [--context NAME] "
-		"[--namespace NAME] [--json]\n"
+	.help = "Usage: hutch rm NAME... [--driver kubernetes] [--context NAME]\n"
+		"                [--namespace NAME] [--json]\n"
 		"\n"
 		"Stops a sandbox and removes it, with its audit trail, its fresh home and what it\n"
-		"changed in its image. It does not ask. The workspace, mounts and the "
-		"repository's\n"
-		"private home stay. NAME is `.` for this workspace's.\n" CLUSTER_HELP "\n"
+		"changed in its image. It does not ask. The workspace, mounts and the\n"
+		"repository's private home stay. NAME is `.` for this workspace's.\n" CLUSTER_HELP
+		"\n"
 		"Example:\n"
 		"  hutch rm dev tools\n"
 };

@@ -257,11 +257,11 @@ int cmd_download(const struct context *context, char **args)
 	static const struct direction down = {
 		"downloaded",
 		"NAME PATH [LOCAL]",
-		"Copies PATH out of a running sandbox's workspace root, as `cp -r` would, to "
-		"LOCAL\n"
-		"or the current directory. Links that lead out of the copy are left out, and a "
-		".git\n"
-		"that is there already is not changed.\n\nOptions:\n" COMMON_OPTIONS "\nExamples:\n"
+		"Copies PATH out of a running sandbox's workspace root, as `cp -r` would, to\n"
+		"LOCAL or the current directory. Links that lead out of the copy are left out,\n"
+		"and a .git that is there already is not changed.\n"
+		"\n"
+		"Options:\n" COMMON_OPTIONS "\nExamples:\n"
 		"  hutch download box report.pdf ~/Documents\n"
 		"  hutch download box . ~/result    The whole workspace, as a new directory\n",
 		download,

@@ -19,24 +19,26 @@
 
 static void print_help(FILE *out)
 {
-	fputs("Usage: hutch COMMAND [ARG...]\n\n"
+	fputs("Usage: hutch COMMAND [ARG...]\n"
+	      "\n"
 	      "Runs a command on your project, as you, with your keys, the rest of your home,\n"
-	      "your other processes and all hosts but those you allow out of its "
-	      "reach.\n\nCommands:\n",
+	      "your other processes and all hosts but those you allow out of its reach.\n"
+	      "\n"
+	      "Commands:\n",
 	      out);
 	for (const struct command *command = commands; command->name; command++)
 		fprintf(out, "  %-12s %s\n", command->name, command->summary);
-	fputs("\nExamples:\n"
+	fputs("\n"
+	      "Examples:\n"
 	      "  hutch run make test          Build and test; only the project is writable\n"
 	      "  hutch run --hide .env bash   A shell that cannot read .env\n"
 	      "  hutch run claude             A coding agent that never sees its API key\n"
 	      "  hutch run --image alpine sh  A shell in an image; --here mounts this directory\n"
 	      "  hutch create dev             A sandbox that lasts; `hutch shell dev` enters it\n"
 	      "  hutch allow . example.com    Let it reach one more host, from another terminal\n"
-	      "  hutch doctor                 What holds on this host, and how to close each "
-	      "gap\n\n"
-	      "`hutch COMMAND --help` and `man hutch` tell more; `hutch --version` names the "
-	      "release.\n",
+	      "  hutch doctor                 What holds on this host, and how to close gaps\n"
+	      "\n"
+	      "`hutch COMMAND --help` and `man hutch` tell more; --version names the release.\n",
 	      out);
 }
 

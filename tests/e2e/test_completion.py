@@ -70,6 +70,14 @@ def test_tab_completes_in(user, shell):
     assert completed == TYPED
 
 
+def test_every_help_fits_a_terminal_of_80_columns(user):
+    commands = offered(user, "")[1]
+    assert "run" in commands
+    for words in [[], *([command] for command in commands)]:
+        lines = user.hutch(*words, "--help").stdout.splitlines()
+        assert lines and [line for line in lines if len(line) > 80] == []
+
+
 def test_every_command_offers_the_flags_of_its_help(user):
     listed = user.hutch("--help").stdout.partition("Commands:")[2].partition("\n\n")[0]
     commands = offered(user, "")[1]
