@@ -203,11 +203,7 @@ static int place_paths(const struct store *store, strings *paths, struct err *er
 int changes_open_store(const struct context *context, struct changes_request *request,
 		       struct store *store, struct err *err)
 {
-	/* Only the caller's own state, in a format that we know, may be believed. */
-	bool has_state = access(context->host.state_dir, F_OK) == 0;
-	autoclose int state = has_state ? state_open(&context->host, err) : -1;
-
-	if (has_state && state < 0)
+	if (state_check(&context->host, err) < 0)
 		return -1;
 
 	int found = request->name ? open_named(context, request->name, store, err)

@@ -84,8 +84,7 @@ static int announce(const struct context *context, const struct settings *settin
 
 	if (!settings->json && !settings->policy.quiet)
 		say("%s is ready; use it with `hutch shell %s` or `hutch exec %s CMD`, and remove "
-		    "it "
-		    "with `hutch rm %s`",
+		    "it with `hutch rm %s`",
 		    name, name, name, name);
 	if (!settings->json)
 		return 0;

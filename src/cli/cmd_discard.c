@@ -35,9 +35,7 @@ static void tell(const struct account *account, const char *left)
 		say_json(account->json);
 		return;
 	}
-	say("discarded: %s", account->tally);
-	vec_each(line, &account->lines)
-		say("  %s", *line);
+	carry_out_say("discarded", account);
 	if (left)
 		say("still staged: %s", left);
 }

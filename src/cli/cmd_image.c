@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/explain.h"
 #include "cli/say.h"
 #include "image/import.h"
 #include "image/inventory.h"
@@ -148,17 +149,13 @@ static struct inventory inventory_of(const struct context *context)
 	return (struct inventory){ context->arena, &context->host, definitions_pinning };
 }
 
-static json_t *stored_json(const struct stored_image *image)
+static json_t *stored_json(struct arena *arena, const struct stored_image *image)
 {
-	time_t seconds = image->created_s;
-	char created[32] = "";
-	struct tm parts;
+	const char *created = image->created_s > 0 ? explain_utc(arena, image->created_s) : NULL;
 
-	if (seconds > 0 && gmtime_r(&seconds, &parts))
-		strftime(created, sizeof(created), "%Y-%m-%dT%H:%M:%SZ", &parts);
 	return json_pack("{s:s, s:o, s:I, s:s?, s:b, s:o}", "id", image->id, "names",
 			 json_from_strings(&image->names), "size_bytes", (json_int_t)image->bytes,
-			 "created", *created ? created : NULL, "in_use", image->in_use, "sandboxes",
+			 "created", created, "in_use", image->in_use, "sandboxes",
 			 json_from_strings(&image->sandboxes));
 }
 
@@ -178,11 +175,9 @@ static strings shown_names(struct arena *arena, const struct stored_image *image
 
 static const char *describe_use(struct arena *arena, const struct stored_image *image)
 {
-	const char *text = NULL;
-
-	vec_each(name, &image->sandboxes)
-		text = text ? arena_printf(arena, "%s, %s", text, *name) : *name;
-	return text ? text_escape(arena, text) : image->in_use ? "yes" : "no";
+	if (image->sandboxes.len)
+		return text_escape(arena, text_join(arena, &image->sandboxes, ", "));
+	return image->in_use ? "yes" : "no";
 }
 
 static void print_table(struct arena *arena, const stored_images *images)
@@ -222,7 +217,7 @@ static int image_ls_verb(const struct context *context, const struct arguments *
 
 	json_t *list = json_array();
 	vec_each(image, &images)
-		json_array_append_new(list, stored_json(image));
+		json_array_append_new(list, stored_json(context->arena, image));
 	say_json(list);
 	return 0;
 }

@@ -1,7 +1,6 @@
 /* hutch ls: the sandboxes that run or are stopped. Paths may be a sandbox's, and are escaped. */
 #include <stdio.h>
 
-#include "base/scope.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/cluster.h"
@@ -101,10 +100,7 @@ int cmd_ls(const struct context *context, char **args)
 	int asks_cluster = cluster_read_flags(&arguments, &cluster, &err);
 	if (asks_cluster < 0)
 		return arguments_refuse(context, &err);
-
-	bool has_state = access(context->host.state_dir, F_OK) == 0;
-	autoclose int state = has_state ? state_open(&context->host, &err) : -1;
-	if (has_state && state < 0)
+	if (state_check(&context->host, &err) < 0)
 		return arguments_failed(&arguments, &err);
 	lifecycle_sweep(context);
 

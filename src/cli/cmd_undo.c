@@ -1,9 +1,8 @@
 /* hutch undo: reverses an apply, a checkpointed run or another undo. */
-#include <time.h>
-
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/carry_out.h"
+#include "cli/explain.h"
 #include "cli/say.h"
 #include "sandbox/definition.h"
 #include "sandbox/event_json.h"
@@ -34,33 +33,20 @@ static const char *const kind_names[] = {
 	[POINT_UNDO] = "undo",
 };
 
-static const char *time_text(struct arena *arena, uint64_t time_ms, bool for_json)
-{
-	time_t seconds = (time_t)(time_ms / 1000);
-	char text[64] = "";
-	struct tm parts;
-
-	if (for_json && gmtime_r(&seconds, &parts))
-		strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", &parts);
-	else if (localtime_r(&seconds, &parts))
-		strftime(text, sizeof(text), "%Y-%m-%d %H:%M:%S", &parts);
-	return arena_strdup(arena, text);
-}
-
 static json_t *point_json(struct arena *arena, const struct point *point, const char *tally)
 {
-	return json_pack("{s:I, s:s, s:o, s:s, s:s?, s:s*, s:o}", "point",
-			 (json_int_t)point->number, "kind", kind_names[point->kind], "name",
-			 say_json_text(point->name), "began",
-			 time_text(arena, point->began_ms, true), "ended",
-			 point->ended_ms ? time_text(arena, point->ended_ms, true) : NULL,
-			 "changes", tally, "skipped", json_from_strings(&point->skipped));
+	return json_pack(
+		"{s:I, s:s, s:o, s:s, s:s?, s:s*, s:o}", "point", (json_int_t)point->number, "kind",
+		kind_names[point->kind], "name", say_json_text(point->name), "began",
+		explain_utc(arena, (int64_t)(point->began_ms / 1000)), "ended",
+		point->ended_ms ? explain_utc(arena, (int64_t)(point->ended_ms / 1000)) : NULL,
+		"changes", tally, "skipped", json_from_strings(&point->skipped));
 }
 
 static void print_point(struct arena *arena, const struct point *point, const char *tally)
 {
 	printf("%5ju  %-5s  %-19s  %-16s  %s\n", (uintmax_t)point->number, kind_names[point->kind],
-	       point->ended_ms ? time_text(arena, point->ended_ms, false) : "still running",
+	       point->ended_ms ? explain_time(arena, point->ended_ms) : "still running",
 	       text_escape(arena, point->name ?: ""), tally);
 }
 
@@ -115,13 +101,13 @@ static int fail_no_point(const struct store *store, const struct undo_request *r
 
 static void say_skipped(const struct point *point, struct arena *arena)
 {
-	autobuf struct buf names = { 0 };
+	strings names = { 0 };
 
 	vec_each(path, &point->skipped)
-		buf_printf(&names, "%s%s", names.len ? ", " : "",
-			   project_name(arena, &point->project, *path));
+		vec_push(arena, &names, project_name(arena, &point->project, *path));
 	if (names.len)
-		say("the point does not cover %s", text_shorten(arena, names.data, 400));
+		say("the point does not cover %s",
+		    text_shorten(arena, text_join(arena, &names, ", "), 400));
 }
 
 static void tell(const struct context *context, struct store *store, const struct point *point,
@@ -153,7 +139,7 @@ static void tell(const struct context *context, struct store *store, const struc
 		    point->name);
 	if (changed && point->closed_late)
 		say("the end of that run went unseen, so changes up to %s counted as its",
-		    time_text(arena, point->ended_ms, false));
+		    explain_time(arena, point->ended_ms));
 	if (changed && point->overlapped)
 		say("another run, apply or undo overlapped that run, and its changes counted too");
 	if (changed && host_deleted_cwd(arena) && access(context->host.cwd, F_OK) == 0)

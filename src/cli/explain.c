@@ -196,26 +196,32 @@ const char *explain_line(struct arena *arena, const struct blocked *line)
 	return arena_strdup(arena, buf_text(&out));
 }
 
-const char *explain_time(struct arena *arena, uint64_t time_ms)
+static const char *format_time(struct arena *arena, time_t seconds, bool in_utc)
 {
-	time_t seconds = (time_t)(time_ms / 1000);
 	char text[64] = "";
 	struct tm parts;
 
-	if (localtime_r(&seconds, &parts))
-		strftime(text, sizeof(text), "%F %T", &parts);
+	if ((in_utc ? gmtime_r : localtime_r)(&seconds, &parts))
+		strftime(text, sizeof(text), in_utc ? "%FT%T" : "%F %T", &parts);
 	return arena_strdup(arena, text);
 }
 
-static const char *rfc3339(struct arena *arena, uint64_t time_ms)
+const char *explain_time(struct arena *arena, uint64_t time_ms)
 {
-	time_t seconds = (time_t)(time_ms / 1000);
-	char text[64] = "";
-	struct tm parts;
+	return format_time(arena, (time_t)(time_ms / 1000), false);
+}
 
-	if (gmtime_r(&seconds, &parts))
-		strftime(text, sizeof(text), "%FT%T", &parts);
-	return arena_printf(arena, "%s.%03uZ", text, (unsigned)(time_ms % 1000));
+const char *explain_utc(struct arena *arena, int64_t time_s)
+{
+	const char *text = format_time(arena, time_s, true);
+
+	return *text ? arena_printf(arena, "%sZ", text) : NULL;
+}
+
+static const char *utc_to_the_ms(struct arena *arena, uint64_t time_ms)
+{
+	return arena_printf(arena, "%s.%03uZ", format_time(arena, (time_t)(time_ms / 1000), true),
+			    (unsigned)(time_ms % 1000));
 }
 
 enum rank {
@@ -294,7 +300,7 @@ const char *explain_first_host(struct arena *arena, const blocked_list *lines)
 
 json_t *explain_json(struct arena *arena, const struct blocked *line, bool counted)
 {
-	json_t *object = json_pack("{s:s}", "time", rfc3339(arena, line->last.time_ms));
+	json_t *object = json_pack("{s:s}", "time", utc_to_the_ms(arena, line->last.time_ms));
 
 	json_object_update_new(object,
 			       counted ? trail_digest_json(line) : event_to_json(&line->last));

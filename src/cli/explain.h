@@ -11,6 +11,8 @@ const char *explain_line(struct arena *arena, const struct blocked *line);
 const char *explain_for_shell(struct arena *arena, const char *host);
 /* The local date and time, to the second. */
 const char *explain_time(struct arena *arena, uint64_t time_ms);
+/* For JSON, as in RFC 3339. NULL for a year that is out of range. */
+const char *explain_utc(struct arena *arena, int64_t time_s);
 /* The lines with what most needs the user's attention first. */
 blocked_list explain_order(struct arena *arena, const blocked_list *lines);
 /* The few lines with which `run` ends. */

@@ -244,12 +244,8 @@ static int explain_absence(const struct context *context, const char *name, enum
 int name_resolve(const struct context *context, const char *name, enum name_choice choice,
 		 struct named *found, struct err *err)
 {
-	/* Only the caller's own state, in a format that we know, may be believed. */
-	bool has_state = access(context->host.state_dir, F_OK) == 0;
-	autoclose int state = has_state ? state_open(&context->host, err) : -1;
-
 	*found = NAMED_NONE;
-	if ((has_state && state < 0) || name_check(name, err) < 0)
+	if (state_check(&context->host, err) < 0 || name_check(name, err) < 0)
 		return -1;
 	if (text_equal(name, NAME_HERE))
 		return resolve_here(context, choice, found, err);

@@ -24,8 +24,7 @@ static int open_directory(const struct context *context, struct report *report, 
 		if (root && path_below(root, link->path) && !path_below(root, dir.path))
 			return fail(err, 0,
 				    "--report: %s is a symbolic link that a sandbox can change; it "
-				    "leads to %s, so "
-				    "name that if you mean it",
+				    "leads to %s, so name that if you mean it",
 				    link->path, dir.path);
 	if (lstat(report->path, &st) == 0 && S_ISDIR(st.st_mode))
 		return fail(err, 0, "--report: %s is a directory; name a file", report->path);

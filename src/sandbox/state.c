@@ -36,3 +36,12 @@ int state_open(const struct host *host, struct err *err)
 	}
 	return move_fd(&dir);
 }
+
+int state_check(const struct host *host, struct err *err)
+{
+	if (access(host->state_dir, F_OK) < 0)
+		return 0;
+
+	autoclose int dir = state_open(host, err);
+	return dir < 0 ? -1 : 0;
+}
