@@ -58,27 +58,27 @@ foreach folder : [
   subdir('src' / folder)
 endforeach
 
-hutch = executable('hutch', dependencies: cli_dep, c_args: '-fPIE', pie: not static_hutch,
+hutch = executable('hutch', dependencies: cli_dep, pie: true,
   link_args: static_hutch ? '-static-pie' : [], install: true)
 # Static, so that it starts fast and needs nothing from the tree it runs in. Sanitizers cannot be.
 hutch_init = executable('hutch-init', dependencies: init_dep,
-  c_args: '-fPIE', pie: sanitized, link_args: sanitized ? [] : '-static-pie',
+  pie: true, link_args: sanitized ? [] : '-static-pie',
   install: true, install_dir: helper_dir)
 
 # Static, so that no library can be slipped into the one program that AppArmor gives namespaces.
 executable('hutch-userns', dependencies: userns_dep, override_options: ['b_sanitize=none'],
-  c_args: '-fPIE', pie: false, link_args: '-static-pie', install: true, install_dir: helper_dir)
+  pie: true, link_args: '-static-pie', install: true, install_dir: helper_dir)
 
 # The first process of a virtual machine, where there is no libc.
 executable('hutch-machine', dependencies: machine_dep, override_options: ['b_sanitize=none'],
-  c_args: '-fPIE', pie: false, link_args: '-static-pie', install: true, install_dir: helper_dir)
+  pie: true, link_args: '-static-pie', install: true, install_dir: helper_dir)
 
 executable('hutch-gate', dependencies: gate_dep, install: true, install_dir: helper_dir)
 executable('hutch-ferry', dependencies: ferry_dep, install: true, install_dir: helper_dir)
 
 # It must run in an image without libc, so it is static in every build.
 executable('hutch-inside', dependencies: inside_dep, override_options: ['b_sanitize=none'],
-  c_args: '-fPIE', pie: false, link_args: '-static-pie', install: true, install_dir: helper_dir)
+  pie: true, link_args: '-static-pie', install: true, install_dir: helper_dir)
 # It runs in others' programs, with their C library, and defines functions that these flags rename.
 shared_module('hutch-preload', preload_sources, name_prefix: '', include_directories: includes,
   override_options: ['b_sanitize=none'], link_args: ['-nostdlib', '-Wl,-z,lazy'],
