@@ -144,14 +144,14 @@ int launch_select(struct arena *arena, const struct launcher *launcher,
 		return fail_context(err, "in the degraded launch (%s)", decision->cause);
 	decision->reason = reason;
 	if (!known && reason == LAUNCH_UNUSABLE)
-		launcher->warn(launcher->self,
-			       arena_printf(arena,
-					    "warning: fs_isolation is degraded, because the mapped "
-					    "launch failed its "
-					    "probe (marker: %s): %s; fix: %s; HUTCH_UID_MAP=0 "
-					    "chooses the degraded "
-					    "launch without the probe or this warning",
-					    marker, decision->cause, decision->cure));
+		launcher->warn(
+			launcher->self,
+			arena_printf(
+				arena,
+				"warning: fs_isolation is degraded, because the mapped launch "
+				"failed its probe (marker: %s): %s; fix: %s; HUTCH_UID_MAP=0 "
+				"chooses the degraded launch without the probe or this warning",
+				marker, decision->cause, decision->cure));
 	return 0;
 }
 

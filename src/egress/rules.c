@@ -134,8 +134,7 @@ int secret_parse(struct arena *arena, const char *text, struct secret *secret, s
 	if (!strspn(text, NAME_START) || text[len] != '@' || !text[len + 1])
 		return fail(err, 0,
 			    "expected the name of a variable without '$', then '@' and the host "
-			    "that gets its "
-			    "value, as in GITHUB_TOKEN@api.github.com");
+			    "that gets its value, as in GITHUB_TOKEN@api.github.com");
 	for (char *rest = arena_strdup(arena, text + len + 1); rest;) {
 		struct target target;
 

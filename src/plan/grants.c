@@ -67,15 +67,12 @@ static int add_outer_git_dir(struct view *view, struct err *err)
 		view->has_other_worktrees |= view->request->guest != NULL;
 	}
 	if (workspace->unproven_git_dir && !view_shows(view, workspace->unproven_git_dir))
-		vec_push(
-			view->arena, &view->plan->notices,
-			arena_printf(
-				view->arena,
-				".git leads to %s, which does not name this workspace back and so "
-				"is "
-				"not shared; if it is this project's, run `git worktree repair` or "
-				"grant it with --write",
-				workspace->unproven_git_dir));
+		vec_push(view->arena, &view->plan->notices,
+			 arena_printf(view->arena,
+				      ".git leads to %s, which does not name this workspace back "
+				      "and so is not shared; if it is this project's, run `git "
+				      "worktree repair` or grant it with --write",
+				      workspace->unproven_git_dir));
 	return 0;
 }
 

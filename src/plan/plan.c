@@ -24,10 +24,10 @@ static int check_policy(const struct view *view, struct err *err)
 	bool isolated = view->policy->isolate_user;
 
 	if (openshell->landlock_required && !view->host->landlock_abi && !view_is_remote(view))
-		return fail(err, 0,
-			    "the policy has landlock.compatibility: hard_requirement, and this "
-			    "kernel has no "
-			    "Landlock; it needs Linux 5.13 with landlock in its lsm= list");
+		return fail(
+			err, 0,
+			"the policy has landlock.compatibility: hard_requirement, and this kernel "
+			"has no Landlock; it needs Linux 5.13 with landlock in its lsm= list");
 	if (view->request->guest)
 		return view->request->degraded && !view_is_remote(view)
 			       ? fail(err, 0,
@@ -54,13 +54,11 @@ int plan_check_root_owns(const struct view *view, const char *dir, struct err *e
 	if (view->host->uid != 0 || view->policy->isolate_user || !dir || !view_shows(view, dir) ||
 	    stat(dir, &st) < 0 || st.st_uid == 0)
 		return 0;
-	return fail(
-		err, 0,
-		"%s is owned by uid %u, and root has no capabilities in a sandbox with which to "
-		"use "
-		"another owner's files; run hutch as that user (sudo -u '#%u' hutch run ...), or "
-		"chown the workspace",
-		dir, st.st_uid, st.st_uid);
+	return fail(err, 0,
+		    "%s is owned by uid %u, and root has no capabilities in a sandbox with which "
+		    "to use another owner's files; run hutch as that user (sudo -u '#%u' hutch run "
+		    "...), or chown the workspace",
+		    dir, st.st_uid, st.st_uid);
 }
 
 static bool caller_can_write(const struct host *host, const char *dir)

@@ -54,10 +54,10 @@ static int limit_processes(struct keeper *keeper, uint64_t pids, bool own_user_n
 	bool isolated = keeper->request->policy->isolate_user;
 
 	if (keeper->request->host->uid == 0 && !isolated)
-		return fail(err, 0,
-			    "--pids needs a cgroup v2 with the pids controller, as RLIMIT_NPROC "
-			    "does not bind root; "
-			    "enable the controller, or run hutch as another user");
+		return fail(
+			err, 0,
+			"--pids needs a cgroup v2 with the pids controller, as RLIMIT_NPROC does "
+			"not bind root; enable the controller, or run hutch as another user");
 	if (!own_user_namespace)
 		return fail(err, 0,
 			    "--pids needs a delegated cgroup v2 here, as RLIMIT_NPROC would count "

@@ -228,8 +228,7 @@ static int mount_volumes(struct layout *layout, bool lasting, struct err *err)
 		if (holder->kind == MOUNT_BIND || mount_is_guard(holder))
 			return fail(err, 0,
 				    "the image has a VOLUME at %s, which %s would put inside your "
-				    "mount "
-				    "at %s; choose another place",
+				    "mount at %s; choose another place",
 				    *path, berth->engine->kind->name, holder->path);
 		if (lasting && path_below(root, *path))
 			berth_mount(berth,

@@ -142,8 +142,7 @@ static int greet(struct arena *arena, struct engine found, struct engine *engine
 	if (!found.address) {
 		err_set(err, 0,
 			"podman is not on PATH, outside the places that a sandbox can write; "
-			"install "
-			"Podman %d.%d or later, or use --driver native",
+			"install Podman %d.%d or later, or use --driver native",
 			PODMAN_FLOOR_MAJOR, PODMAN_FLOOR_MINOR);
 		err->code = ENOENT;
 		return -1;

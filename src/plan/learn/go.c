@@ -142,8 +142,7 @@ static void pass_direct_host(struct go *go, const char *host, const struct sourc
 		if (lesson->advises)
 			lesson_notice(lesson, source,
 				      "a pattern does not start with HOST or *.DOMAIN; name its "
-				      "hosts with "
-				      "--allow");
+				      "hosts with --allow");
 	} else {
 		mirror_allow_target(lesson, host_port_text(lesson->arena, hosts.text, 443), source);
 		pass_direct_logins(go, &hosts, netrc);
