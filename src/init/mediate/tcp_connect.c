@@ -203,6 +203,7 @@ long tcp_connect(struct call *call)
 		return -EISCONN;
 
 	bool blocks = sock_blocks(call->sock);
+	/* A restart looks the same, and so gets EALREADY where the kernel would say EINPROGRESS. */
 	if (tcp->phase == PHASE_CONNECTING)
 		return blocks ? await_outcome(call) : -EALREADY;
 	return begin(tcp, to) ?: blocks ? await_outcome(call) : -EINPROGRESS;
