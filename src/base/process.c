@@ -1,5 +1,4 @@
-/* Turns a `struct process_setup` into a call of posix_spawn(). Its helpers give an errno value, or
- * 0. */
+/* The one call of posix_spawn(). The helpers give an errno value, or 0. */
 #include "base/process.h"
 
 #include <errno.h>
@@ -9,8 +8,6 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-
-#define EXTRA_FD 3
 
 static int give(posix_spawn_file_actions_t *actions, int fd, int place)
 {
@@ -39,12 +36,12 @@ static int add_actions(posix_spawn_file_actions_t *actions, const struct process
 {
 	int code = 0;
 
-	for (int place = 0; !code && place < EXTRA_FD; place++)
+	for (int place = 0; !code && place <= STDERR_FILENO; place++)
 		code = give(actions, setup->stdio[place], place);
 	if (!code && setup->extra)
-		code = give(actions, setup->extra, EXTRA_FD);
+		code = give(actions, setup->extra, PROCESS_EXTRA_FD);
 	if (!code && setup->afresh)
-		code = close_above(actions, setup->extra ? EXTRA_FD : STDERR_FILENO);
+		code = close_above(actions, setup->extra ? PROCESS_EXTRA_FD : STDERR_FILENO);
 	if (!code && setup->in_root)
 		code = posix_spawn_file_actions_addchdir_np(actions, "/");
 	return code;

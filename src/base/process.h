@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define PROCESS_EXTRA_FD 3
+
 /* In place of a descriptor. */
 enum {
 	PROCESS_NULL = -1,
@@ -15,7 +17,7 @@ struct process_setup {
 	const char *const *argv;
 	const char *const *env; /* NULL for none */
 	int stdio[3];
-	int extra;        /* unless zero, it becomes descriptor 3 */
+	int extra;        /* unless zero, it becomes PROCESS_EXTRA_FD */
 	bool in_root;     /* it starts in "/", which no sandbox can write */
 	bool own_session; /* without our terminal, and out of the reach of Ctrl-C */
 	bool afresh;      /* with none of our other descriptors, and none of our signal settings */

@@ -111,10 +111,10 @@ static int run(struct arena *arena, const struct host *host, const char **argv, 
 		return fail(err, errno, "make a pipe");
 
 	autoclose int answer = ends[0];
-	pid_t pid = process_start(&(struct process_setup){
-		.argv = argv,
-		.env = (const char **)environ,
-		.stdio = { input < 0 ? PROCESS_NULL : input, ends[1], PROCESS_OURS } });
+	pid_t pid =
+		process_start(&(struct process_setup){ .argv = argv,
+						       .env = (const char **)environ,
+						       .stdio = { input, ends[1], PROCESS_OURS } });
 	close_fd(&ends[1]);
 	if (pid < 0)
 		return fail(err, errno, "start %s", argv[0]);
@@ -130,7 +130,7 @@ int import_pull(struct arena *arena, const struct host *host, const char *refere
 		NULL, "pull", host->state_dir, reference, quiet ? "quiet" : "progress", NULL,
 	};
 
-	return run(arena, host, argv, -1, images, err);
+	return run(arena, host, argv, PROCESS_NULL, images, err);
 }
 
 int import_load(struct arena *arena, const struct host *host, int archive, imported_list *images,

@@ -62,6 +62,8 @@ int gateway_make_link(struct keeper *keeper, struct err *err)
 	return ends[1];
 }
 
+_Static_assert(PROCESS_EXTRA_FD == CHANNEL_FD, "the gate must find its channel");
+
 static int start(struct keeper *keeper, struct err *err)
 {
 	struct gateway *gateway = &keeper->gateway;
