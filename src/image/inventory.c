@@ -228,16 +228,15 @@ static bool has_other_name(const struct stored_image *image, const char *name)
 
 static int refuse_in_use(const char *word, const struct stored_image *image, struct err *err)
 {
-	autobuf struct buf names = { 0 };
+	autoarena struct arena arena = { 0 };
+	const char *names = text_join(&arena, &image->sandboxes, ", ");
 
 	if (!image->sandboxes.len)
 		return fail(err, 0, "%s is in use by a running sandbox; `hutch ls` lists those",
 			    word);
-	vec_each(name, &image->sandboxes)
-		buf_printf(&names, "%s%s", names.len ? ", " : "", *name);
 	return fail(err, 0, "%s is in use by the sandbox%s %.1000s; `hutch rm %s` comes first",
-		    word, image->sandboxes.len > 1 ? "es" : "", names.data,
-		    image->sandboxes.len > 1 ? "NAME" : names.data);
+		    word, image->sandboxes.len > 1 ? "es" : "", names,
+		    image->sandboxes.len > 1 ? "NAME" : names);
 }
 
 static int remove_found(const struct survey *survey, const char *word,

@@ -351,11 +351,9 @@ int records_recover(const struct host *host, struct change_log *log, struct err 
 		dir_unlock(runs); /* a degraded sandbox can change modes anywhere */
 
 	strings names = runs < 0 ? (strings){ 0 } : list_records(&arena, runs);
-	/* Only the caller's own records, in a format that we know, may be acted on. */
-	autoclose int state = names.len ? state_open(host, err) : -1;
 	int result = 0;
 
-	if (names.len && state < 0)
+	if (names.len && state_check(host, err) < 0)
 		return -1;
 	vec_each(name, &names)
 		if (recover(host, runs, *name, log, err) < 0)
